@@ -1,0 +1,17 @@
+"""Oddsight learns what is normal for a fixed camera and explains what was not."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oddsight.api import InputError, evaluate, learn, scan, track
+
+__all__ = ["InputError", "evaluate", "learn", "scan", "track"]
+
+
+def __getattr__(name: str) -> Any:
+    # Late, so that `oddsight --help` loads no numerical library.
+    if name in __all__:
+        from oddsight import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'oddsight' has no attribute {name!r}")

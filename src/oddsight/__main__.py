@@ -1,0 +1,3 @@
+from oddsight.cli import main
+
+main()

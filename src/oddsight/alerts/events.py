@@ -1,0 +1,40 @@
+"""An incident's findings to the event that a person reads."""
+
+import hashlib
+from dataclasses import asdict
+
+from oddsight.core.findings import KINDS, Event, Finding, Severity
+from oddsight.core.tracks import Recording
+
+_CRITICAL_CROWD = 5
+
+
+def event_from(findings: list[Finding], recording: Recording, alerting: bool) -> Event:
+    """With `alerting` false it is a moment below the threshold, which only the report shows."""
+    findings = sorted(findings, key=lambda finding: (KINDS.index(finding.kind), -finding.score, finding.start))
+    lead = findings[0]
+    first = min(findings, key=lambda finding: (finding.start, str(finding.track)))
+    clip, offset_s = recording.clip_at(first.start)
+    involved = len({finding.track for finding in findings if finding.kind == lead.kind})
+    severity: Severity = "critical" if lead.kind == "running" and involved >= _CRITICAL_CROWD else "warning"
+    name = f"{clip.camera}\n{clip.name}\n{first.track}\n{first.start - offset_s:.3f}\n{alerting}"
+    return Event(
+        id=hashlib.sha256(name.encode()).hexdigest()[:12],
+        camera=clip.camera,
+        clip=clip.name,
+        start=round(first.start - offset_s, 3),
+        end=round(max(finding.end for finding in findings) - offset_s, 3),
+        time=clip.wall_time(first.start - offset_s),
+        kind=lead.kind,
+        severity=severity if alerting else "info",
+        score=round(max(finding.score for finding in findings), 3),
+        tracks=sorted({finding.track for finding in findings}),  # type: ignore[type-var]
+        zone=None,
+        reason=lead.reason + (f" ({involved} people)" if involved > 1 and lead.kind == "running" else ""),
+        findings=[
+            asdict(finding)
+            | {key: round(getattr(finding, key) - offset_s, 3) for key in ("start", "end", "peak")}
+            | {key: round(getattr(finding, key), 3) for key in ("score", "measured", "usual")}
+            for finding in findings
+        ],
+    )

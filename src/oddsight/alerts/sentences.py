@@ -1,0 +1,31 @@
+"""The reason for a finding, as a sentence with the measured and the usual value."""
+
+_SPEED_UNITS = {"body heights": "body heights a second", "metres": "m/s", "pixels": "pixels a second"}
+
+
+def reason(signal: str, subject: str, measured: float, usual: float, unit: str) -> str:
+    """`subject` is the object's class, or empty if that is not known."""
+    person = subject == "person"
+    others = "people" if person else "others"
+    match signal:
+        case "speed":
+            verb = "walk" if person else "move"
+            text = f"moving at {measured:.1f} {_SPEED_UNITS[unit]} where {others} here {verb} at {usual:.1f}"
+        case "heading":
+            text = f"heading a way that {measured:.0f}% of {others} take here, where {usual:.0f}% take the commonest"
+        case "place":
+            text = f"{measured:.1f} {unit} off the usual paths, which {others} here keep to ({usual:.0f} off)"
+        case "size":
+            text = f"{measured:.0f} pixels tall where {others} here are {usual:.0f}"
+        case "shape":
+            text = f"{measured:.1f} body heights wide where {others} here are {usual:.1f}"
+        case "hour":
+            text = f"in view at an hour that sees {measured:.1f} passers-by, where the usual hour sees {usual:.1f}"
+        case "class":
+            return (
+                f"A {subject}, whose kind makes {measured:.1f}% of the normal traffic here; "
+                f"the commonest makes {usual:.0f}%"
+            )
+        case _:
+            raise ValueError(f"no sentence for the signal {signal!r}")
+    return text[0].upper() + text[1:] if person or not subject else f"A {subject} {text}"

@@ -1,0 +1,40 @@
+"""The `track` verb."""
+
+from pathlib import Path
+from typing import Unpack
+
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, output_path, path_list, reading_from
+from oddsight.core.errors import InputError
+from oddsight.core.listener import Listener
+from oddsight.core.tracks import Tracks, all_tracks
+from oddsight.formats.atomic import staged_file
+from oddsight.formats.track_files import WRITTEN_SUFFIXES, write_tracks
+from oddsight.pipeline import footage
+from oddsight.pipeline.inputs import files_in
+
+
+def track(
+    inputs: Paths,
+    output: AnyPath | None = None,
+    *,
+    causal: bool = False,
+    listener: Listener | None = None,
+    **choices: Unpack[ReadingChoices],
+) -> Tracks:
+    """Follow the people, cycles, vehicles and bags in videos. `output` ends in .parquet, .csv or .txt (MOT)."""
+    paths = path_list(inputs)
+    target = None if output is None else _checked(output_path(output, paths, folder=False), paths)
+    recordings = footage.load(paths, reading_from(choices, causal), listener or Listener(), [], []).recordings
+    tracks = all_tracks(recordings)
+    if target:
+        with staged_file(target) as staging:
+            write_tracks(tracks, recordings, staging)
+    return tracks
+
+
+def _checked(target: Path, paths: list[Path]) -> Path:
+    if target.suffix.lower() not in WRITTEN_SUFFIXES:
+        raise InputError(f"{target}: the output must end in {', '.join(WRITTEN_SUFFIXES)}")
+    if target.suffix.lower() == ".txt" and sum(len(files_in(path)) for path in paths) > 1:
+        raise InputError(f"{target}: MOT text holds one video; write .parquet or .csv for several")
+    return target

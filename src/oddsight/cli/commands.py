@@ -1,0 +1,84 @@
+"""Each command parses its options, calls the verb of the same name, and says where the result is."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import oddsight
+from oddsight.cli.options import READING_OPTIONS, TABLE_OPTIONS, Causal, Inputs, with_options
+from oddsight.cli.terminal import say, terminal
+from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, Privacy
+
+app = typer.Typer(help=oddsight.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+_EVENTS_SHOWN = 10
+
+
+@app.command()
+@with_options(READING_OPTIONS)
+def scan(
+    inputs: Inputs,
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the report and the tables.")],
+    model: Annotated[list[Path] | None, Option(help="A model from `learn`. Default: learn from the input.")] = None,
+    alerts_per_day: Annotated[float, Option(help="The most alerts a day that normal footage raises.")] = ALERTS_PER_DAY,
+    causal: Causal = False,
+    privacy: Annotated[Privacy, Option(help="Blur people, or draw no source pixels at all.")] = "none",
+    **choices: Any,
+) -> None:
+    """Find and explain what was unusual."""
+    with terminal() as listener:
+        result = oddsight.scan(
+            inputs, output, model=model, alerts_per_day=alerts_per_day, causal=causal, privacy=privacy,
+            listener=listener, **choices,
+        )  # fmt: skip
+        for event in sorted(result.events, key=lambda event: -event.score)[:_EVENTS_SHOWN]:
+            say(f"  {event.clip} at {event.start:.1f} s, {event.kind}: {event.reason}")
+        count = len(result.events)
+        say(f"{count} event{'s' * (count != 1)}. Report: {(output / 'report.html').absolute()}")
+
+
+@app.command()
+@with_options(READING_OPTIONS)
+def track(
+    inputs: Inputs,
+    output: Annotated[Path, Option("--output", "-o", help="A .parquet, .csv or MOT .txt file.")],
+    causal: Causal = False,
+    **choices: Any,
+) -> None:
+    """Follow the people, cycles, vehicles and bags in videos."""
+    with terminal() as listener:
+        tracks = oddsight.track(inputs, output, causal=causal, listener=listener, **choices)
+        say(f"{tracks.n_unique(['camera', 'clip', 'track'])} tracks, {len(tracks):,} rows: {output}")
+
+
+@app.command()
+@with_options(READING_OPTIONS)
+def learn(
+    inputs: Inputs,
+    output: Annotated[Path, Option("--output", "-o", help="The model's folder.")],
+    method: Annotated[str | None, Option(help="How to model normal.", show_default="density")] = None,
+    model: Annotated[Path | None, Option(help="Go on from this model.")] = None,
+    **choices: Any,
+) -> None:
+    """Learn what is normal from normal footage."""
+    with terminal() as listener:
+        say(f"Model: {oddsight.learn(inputs, output, method=method, model=model, listener=listener, **choices)}")
+
+
+@app.command()
+@with_options(TABLE_OPTIONS)
+def evaluate(
+    result: Annotated[Path, Argument(help="A scan's folder, or a table of tracks or frame scores.")],
+    labels: Annotated[Path, Argument(help="Labelled boxes, frames or people.")],
+    false_alerts_per_hour: Annotated[float, Option(help="The rate for event recall.")] = FALSE_ALERTS_PER_HOUR,
+    ignore_smaller: Annotated[float, Option(help="Skip boxes under this share of the least labelled height.")] = 0.0,
+    **choices: Any,
+) -> None:
+    """Measure a result against labels, and print the metrics as JSON."""
+    with terminal():
+        metrics = oddsight.evaluate(
+            result, labels, false_alerts_per_hour=false_alerts_per_hour, ignore_smaller=ignore_smaller, **choices
+        )
+        say(json.dumps({name: round(value, 4) for name, value in metrics.items()}, indent=1))

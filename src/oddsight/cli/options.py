@@ -1,0 +1,51 @@
+"""Options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Inputs = Annotated[list[Path], typer.Argument(help="Videos, folders and track files.", metavar="INPUT...")]
+Causal = Annotated[bool, typer.Option("--causal", help="Use and learn from no later frame, as a live camera must.")]
+
+
+def pairs(text: str) -> dict[str, str]:
+    """Parse `a=1,b=2`."""
+    parts = [part.partition("=") for part in text.split(",") if part.strip()]
+    if not all(name.strip() and value.strip() for name, _, value in parts):
+        raise typer.BadParameter("write it as name=value,name=value")
+    return {name.strip().lower(): value.strip() for name, _, value in parts}
+
+
+def _option(name: str, kind: Any, text: str, default: Any = None, **more: Any) -> inspect.Parameter:
+    annotation = Annotated[kind, typer.Option(help=text, rich_help_panel="Reading the input", **more)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+TABLE_OPTIONS = [
+    _option("columns", Any, "A track file's own names: track=id,time=stamp.", parser=pairs, metavar="PAIRS"),
+    _option("fps", float | None, "The frame rate of a track file that has no times."),
+    _option("time_format", str | None, "How file names or a time column spell dates: %d%m%Y_%H%M%S."),
+    _option("timezone", str | None, "The zone of such times: Europe/Rome. Default: the site's, or this computer's."),
+]
+READING_OPTIONS = [
+    _option("site", Path | None, "A site file (TOML)."),
+    _option("camera", str | None, "Take all the input to be from this one camera."),
+    _option("detector", str | None, "A transformers detector on the hub or in a folder, or a YOLO ONNX file."),
+    _option("pose", bool, "Find each person's skeleton.", default=True),
+    *TABLE_OPTIONS,
+]
+
+
+def with_options(shared: list[inspect.Parameter]) -> Callable[[Any], Any]:
+    """Show Typer these options in place of a command's `**choices`."""
+
+    def extend(command: Any) -> Any:
+        signature = inspect.signature(command)
+        own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+        command.__signature__ = signature.replace(parameters=own + shared)
+        return command
+
+    return extend

@@ -1,0 +1,69 @@
+"""What the terminal shows while a command runs, and the status that it ends with."""
+
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from oddsight.core.errors import InputError, OddsightError
+from oddsight.core.listener import Listener
+
+
+def _harmless(text: str) -> str:
+    """A file name may hold escape codes, or bytes that are not text."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(text: str, *, aside: bool = False) -> None:
+    print(_harmless(text), file=sys.stderr if aside else sys.stdout, flush=True)
+
+
+class Terminal(Listener):
+    def __init__(self) -> None:
+        self.rejected = False
+
+    def inform(self, message: str) -> None:
+        say(message)
+
+    def caution(self, message: str) -> None:
+        say(f"warning: {message}", aside=True)
+
+    def reject(self, message: str) -> None:
+        self.rejected = True
+        say(f"error: {message}", aside=True)
+
+    @contextmanager
+    def task(self, title: str, total: float | None) -> Iterator[Callable[[float], None]]:
+        if not sys.stderr.isatty():
+            yield lambda done: None
+            return
+        from rich import progress
+        from rich.console import Console
+
+        label = progress.TextColumn("{task.description}", markup=False)
+        columns = label, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
+        with progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+            task = bar.add_task(_harmless(title), total=total)
+            yield lambda done: bar.update(task, completed=done)
+
+
+@contextmanager
+def terminal() -> Iterator[Terminal]:
+    """Exit with 2 if any input was bad, and with 1 for any other failure."""
+    listener = Terminal()
+    # Treated as Ctrl-C, so that unfinished files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield listener
+    except (OddsightError, OSError) as error:
+        for line in str(error).splitlines():
+            say(f"error: {line}", aside=True)
+        raise typer.Exit(2 if isinstance(error, InputError) else 1) from error
+    except KeyboardInterrupt as error:
+        say("Stopped. Earlier results are untouched, and the next run resumes after the finished files.", aside=True)
+        raise typer.Exit(1) from error
+    if listener.rejected:
+        raise typer.Exit(2)

@@ -1,0 +1,82 @@
+"""What was unusual: evidence row by row, findings object by object, and events for a person to read."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+
+KINDS = ("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose")
+"""In order of priority: an event takes the first kind among its findings."""
+
+EVIDENCE = pl.Schema(
+    {
+        "row": pl.Int64(),
+        "signal": pl.String(),
+        "kind": pl.String(),
+        "score": pl.Float64(),
+        "alerting": pl.Boolean(),
+        "subject": pl.String(),
+        "measured": pl.Float64(),
+        "usual": pl.Float64(),
+        "unit": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A score for each row of a chunk, and `EVIDENCE` for the rows in which some signal stands out."""
+
+    scores: np.ndarray
+    evidence: pl.DataFrame
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        """As if consecutive chunks had been one."""
+        evidence, first = [pl.DataFrame(schema=EVIDENCE)], 0
+        for part in parts:
+            evidence.append(part.evidence.with_columns(pl.col("row") + first))
+            first += len(part.scores)
+        return cls(np.concatenate([np.empty(0), *(part.scores for part in parts)]), pl.concat(evidence))
+
+
+TrackId = int | str
+Severity = Literal["info", "warning", "critical"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One object doing one unusual thing. Times are seconds into its recording."""
+
+    kind: str
+    signal: str
+    track: TrackId
+    start: float
+    end: float
+    peak: float
+    score: float
+    measured: float
+    usual: float
+    unit: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Event:
+    """One incident. Times are seconds into the clip in which it starts."""
+
+    id: str
+    camera: str
+    clip: str
+    start: float
+    end: float
+    time: datetime | None
+    kind: str
+    severity: Severity
+    score: float
+    tracks: list[TrackId]
+    zone: str | None
+    reason: str
+    findings: list[dict[str, Any]]

@@ -1,0 +1,7 @@
+"""Defaults that the command line and the Python API share. This module imports no numerical library."""
+
+from typing import Literal
+
+ALERTS_PER_DAY = 5.0
+FALSE_ALERTS_PER_HOUR = 1.0
+Privacy = Literal["none", "blur", "skeleton"]

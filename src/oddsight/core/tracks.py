@@ -1,0 +1,111 @@
+"""Track tables, and the clips and recordings that they belong to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from oddsight.core.frame import Size
+
+Tracks = pl.DataFrame
+"""A row per object per frame. docs/tables.md lists the columns."""
+
+CHUNK_ROWS = 100_000
+BOX = ("x1", "y1", "x2", "y2")
+COLUMN_ORDER = (
+    *("camera", "clip", "track", "frame", "t", "time", "label", "confidence", "observed"),
+    *(*BOX, "u", "v", "x", "y", "lat", "lon", "pose", "appearance", "score"),
+)
+
+
+def in_column_order(tracks: Tracks) -> Tracks:
+    return tracks.select(*(name for name in COLUMN_ORDER if name in tracks.columns), pl.exclude(COLUMN_ORDER))
+
+
+def duration_words(duration_s: float) -> str:
+    for unit, unit_s in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if duration_s >= 1.5 * unit_s:
+            return f"{duration_s / unit_s:.1f} {unit}"
+    return f"{duration_s:.0f} seconds" if duration_s >= 1.5 else f"{duration_s:.1f} seconds"
+
+
+def chunks(tracks: Tracks, rows: int = CHUNK_ROWS) -> Iterator[Tracks]:
+    """Pieces of a table that is sorted by time. A frame is never split."""
+    t, first = tracks["t"].to_numpy(), 0
+    while first < len(tracks):
+        last = int(np.searchsorted(t, t[min(first + rows, len(t)) - 1], side="right"))
+        yield tracks[first:last]
+        first = last
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """One video file, or one clip of a track file."""
+
+    camera: str
+    name: str
+    frame_times_s: np.ndarray
+    """Seconds into the clip, for every frame."""
+    start: datetime | None = None
+    size: Size | None = None
+    video: Path | None = None
+    first_frame: int = 0
+    view: np.ndarray | None = None
+    """The signature of its background."""
+    named_by_user: bool = False
+    """Whether its camera was stated rather than inferred."""
+
+    @property
+    def duration_s(self) -> float:
+        times = self.frame_times_s
+        return float(times[-1] - times[0]) * len(times) / max(len(times) - 1, 1)
+
+    def wall_time(self, t: float) -> datetime | None:
+        if self.start is None:
+            return None
+        # Arithmetic on a zoned time would jump at a change of daylight saving time.
+        return datetime.fromtimestamp(self.start.timestamp() + t, self.start.tzinfo)
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A camera's unbroken run of clips. Within it a track id means one object, and `t` runs on from clip to clip."""
+
+    clips: tuple[Clip, ...]
+    offsets_s: tuple[float, ...]
+    tracks: Tracks
+    """Sorted by `t`."""
+
+    @property
+    def camera(self) -> str:
+        return self.clips[0].camera
+
+    @property
+    def start_s(self) -> float:
+        return float(self.clips[0].frame_times_s[0])
+
+    @property
+    def duration_s(self) -> float:
+        return sum(clip.duration_s for clip in self.clips)
+
+    def clip_at(self, t: float) -> tuple[Clip, float]:
+        """The clip that holds a moment, and the offset of that clip."""
+        index = max(int(np.searchsorted(self.offsets_s, t, side="right")) - 1, 0)
+        return self.clips[index], self.offsets_s[index]
+
+    def between(self, start_s: float, end_s: float) -> Tracks:
+        t = self.tracks["t"]
+        return self.tracks[t.search_sorted(start_s, side="left") : t.search_sorted(end_s, side="right")]
+
+    def by_clip(self) -> Tracks:
+        """The rows as users get them: with `camera`, and with `t` counted within the clip."""
+        names = [clip.name for clip in self.clips]
+        offset_s = pl.col("clip").replace_strict(names, self.offsets_s, return_dtype=pl.Float64)
+        return self.tracks.with_columns(camera=pl.lit(self.camera), t=pl.col("t") - offset_s)
+
+
+def all_tracks(recordings: list[Recording]) -> Tracks:
+    return in_column_order(pl.concat([recording.by_clip() for recording in recordings], how="diagonal_relaxed"))

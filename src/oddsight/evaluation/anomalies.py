@@ -1,0 +1,65 @@
+"""How well scores and events find labelled anomalies."""
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
+
+from oddsight.core.errors import InputError
+
+_GRACE_S = 1.0
+"""An alert this close to an anomaly is not false."""
+_ALERT_S = 10.0
+"""A false alarm that goes on counts again after this long."""
+
+
+def ranking_metrics(anomalous: np.ndarray, scores: np.ndarray) -> dict[str, float]:
+    if anomalous.all() or not anomalous.any():
+        raise InputError("the labels must have both normal and anomalous rows")
+    false_positives, true_positives, _ = roc_curve(anomalous, scores)
+    return {
+        "auc_roc": float(roc_auc_score(anomalous, scores)),
+        "auc_pr": float(average_precision_score(anomalous, scores)),
+        "eer": float(np.interp(0, false_positives + true_positives - 1, false_positives)),
+    }
+
+
+def anomalies_in(frames: pl.DataFrame, clip: list[str]) -> pl.DataFrame:
+    """Each run of anomalous frames, with its `start` and `end`."""
+    runs = frames.sort(*clip, "frame").with_columns(run=pl.col("anomalous").rle_id()).filter("anomalous")
+    return runs.group_by(*clip, "run", maintain_order=True).agg(
+        "t", "score", start=pl.col("t").min(), end=pl.col("t").max()
+    )
+
+
+def alert_metrics(frames: pl.DataFrame, clip: list[str], false_alerts_per_hour: float) -> dict[str, float]:
+    """Recall and delay at the lowest threshold on the frame score that keeps false alerts within the rate."""
+    frames = frames.sort(*clip, "frame")
+    anomaly_t = pl.when("anomalous").then("t")
+    distance_s = pl.min_horizontal(pl.col("t") - anomaly_t.forward_fill(), anomaly_t.backward_fill() - pl.col("t"))
+    normal = frames.with_columns(step_s=pl.col("t").diff().median().over(clip)).filter(
+        distance_s.over(clip).fill_null(np.inf) > _GRACE_S
+    )
+    peaks = normal.group_by(*clip, pl.col("t") // _ALERT_S).agg(pl.col("score").max())["score"].sort(descending=True)
+    allowed = int(false_alerts_per_hour * normal["step_s"].sum() / 3600)
+    threshold = peaks[allowed] if allowed < len(peaks) else 0.0
+    delays_s = [
+        next((t - run["start"] for t, score in zip(run["t"], run["score"], strict=True) if score > threshold), None)
+        for run in anomalies_in(frames, clip).iter_rows(named=True)
+    ]
+    found = [delay_s for delay_s in delays_s if delay_s is not None]
+    metrics = {"anomalies": len(delays_s), "false_alerts_per_hour": false_alerts_per_hour, "threshold": threshold}
+    metrics["event_recall"] = len(found) / len(delays_s)
+    return metrics | ({"median_delay_s": float(np.median(found))} if found else {})
+
+
+def raised_metrics(frames: pl.DataFrame, clip: list[str], events: pl.DataFrame) -> dict[str, float]:
+    """How the events that a scan really raised overlap the labels."""
+    anomalies = anomalies_in(frames, clip)
+    events = events.join(frames.select(clip).unique(), on=clip, how="semi")
+    hits = events.join(anomalies.drop("t", "score"), on=clip, suffix="_true").filter(
+        pl.col("start") <= pl.col("end_true") + _GRACE_S, pl.col("end") >= pl.col("start_true") - _GRACE_S
+    )
+    return {
+        "raised_recall": hits.select(*clip, "run").n_unique() / len(anomalies) if len(hits) else 0.0,
+        "raised_false": len(events) - hits["id"].n_unique(),
+    }

@@ -1,0 +1,98 @@
+"""Chooses the metrics that a label file allows, and lines the result up with it."""
+
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+
+from oddsight.core.errors import InputError
+from oddsight.core.frame import PERSON
+from oddsight.core.tracks import BOX
+from oddsight.evaluation import anomalies
+from oddsight.evaluation.tracking import tracking_counts, tracking_metrics
+from oddsight.formats.track_columns import TableOptions
+from oddsight.formats.track_files import read_columns
+
+_EVENT_COLUMNS = pl.Schema(
+    {"id": pl.String(), "camera": pl.String(), "clip": pl.String(), "start": pl.Float64(), "end": pl.Float64()}
+)
+
+
+def evaluate(
+    result: Path, labels: Path, options: TableOptions, false_alerts_per_hour: float, ignore_smaller: float
+) -> dict[str, float]:
+    truth = read_columns(labels, options)
+    by_frame = "track" not in truth.columns
+    path = result / ("frames.parquet" if by_frame else "tracks.parquet") if result.is_dir() else result
+    table = read_columns(path, options)
+    clip = [name for name in ("camera", "clip") if name in truth.columns and name in table.columns]
+    if "clip" not in clip:
+        for side, file in ((truth, labels), (table, path)):
+            if "clip" in side.columns and side["clip"].n_unique() > 1:
+                raise InputError(f"{file} has several clips, but the other file has no clip column")
+        truth, table = (side.with_columns(clip=pl.lit("")) for side in (truth, table))
+        clip.append("clip")
+    if "anomalous" not in truth.columns:
+        _require(truth, labels, "frame", "track", *BOX)
+        _require(table, path, "frame", "track", *BOX)
+        return _tracking(truth, table, clip, ignore_smaller)
+    key = [*clip, "frame"] if by_frame else [*clip, "track", "frame"]
+    _require(truth, labels, *key)
+    _require(table, path, *key, "score", *["t"] * by_frame)
+    rows = _with_scores(truth.select(*key, "anomalous").drop_nulls(), table, key, path)
+    metrics = anomalies.ranking_metrics(rows["anomalous"].to_numpy(), rows["score"].to_numpy())
+    metrics |= {"rows": len(rows), "rows_without_score": rows["unscored"].sum()}
+    if by_frame:
+        # Labelled frames beyond a track file's last row take their times from the clip's frame rate.
+        period_s = (pl.col("t").max() - pl.col("t").min()) / pl.col("frame").filter(~pl.col("unscored")).pipe(
+            lambda frame: frame.max() - frame.min()
+        )
+        rows = rows.with_columns(pl.col("t").fill_null(pl.col("frame") * period_s.over(clip)).fill_nan(0).fill_null(0))
+        metrics |= anomalies.alert_metrics(rows, clip, false_alerts_per_hour)
+        if (events := result / "events.jsonl").is_file() and "clip" in read_columns(labels, options).columns:
+            metrics |= anomalies.raised_metrics(rows, clip, pl.read_ndjson(events.read_bytes(), schema=_EVENT_COLUMNS))
+    return metrics
+
+
+def _require(table: pl.DataFrame, path: Path, *names: str) -> None:
+    if missing := [name for name in names if name not in table.columns]:
+        raise InputError(f"{path}: it needs the columns {', '.join(missing)}")
+    if table.is_empty() and "score" in names:
+        raise InputError(f"{path}: the table has no rows")
+
+
+def _with_scores(truth: pl.DataFrame, table: pl.DataFrame, key: list[str], path: Path) -> pl.DataFrame:
+    """Exactly the labelled rows. One that the result lacks had nobody in it, and gets the lowest score."""
+    if "track" in key:
+        truth, table = (side.with_columns(pl.col("track").cast(pl.String)) for side in (truth, table))
+    if (
+        "camera" in table.columns
+        and "camera" not in key
+        and table.n_unique(["camera", "clip"]) > table.n_unique("clip")
+    ):
+        raise InputError(f"{path}: cameras share clip names, so the labels need a camera column")
+    scores = table.group_by(key).agg(pl.col("score").max(), *[pl.col("t").first()] * ("t" in table.columns))
+    rows = truth.join(scores, on=key, how="left", maintain_order="left")
+    if rows["score"].null_count() == len(rows):
+        raise InputError(f"{path}: it has none of the labelled rows; do the clip names agree?")
+    lowest = pl.min_horizontal(pl.col("score").min(), 0)
+    return rows.with_columns(pl.col("score").fill_null(lowest), unscored=pl.col("score").is_null())
+
+
+def _tracking(truth: pl.DataFrame, tracks: pl.DataFrame, clip: list[str], ignore_smaller: float) -> dict[str, float]:
+    if "confidence" in truth.columns:  # MOT labels flag the rows to leave out with 0.
+        truth = truth.filter(pl.col("confidence").ne_missing(0))
+    if truth.is_empty():
+        raise InputError("the labels hold no boxes")
+    if "label" in tracks.columns:
+        tracks = tracks.filter(
+            pl.col("label").is_in(truth["label"].unique().to_list() if "label" in truth else [PERSON])
+        )
+    height = pl.col("y2") - pl.col("y1")
+    tracked = tracks.filter(height >= ignore_smaller * truth.select(height.min()).item()).partition_by(
+        clip, as_dict=True
+    )
+    counts: Counter[str] = Counter()
+    for key, labelled in truth.partition_by(clip, as_dict=True).items():
+        counts += tracking_counts(labelled, tracked.get(key, tracks.clear()))
+    return tracking_metrics(counts)

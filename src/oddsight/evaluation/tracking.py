@@ -1,0 +1,59 @@
+"""MOTA (Bernardin and Stiefelhagen 2008) and IDF1 (Ristani et al. 2016), at an IoU of 0.5."""
+
+from collections import Counter
+
+import numpy as np
+
+from oddsight.core.tracks import BOX, Tracks
+from oddsight.geometry import boxes
+
+_LEAST_IOU = 0.5
+_NOBODY: tuple[list[object], np.ndarray] = ([], np.empty((0, 4)))
+
+
+def tracking_counts(truth: Tracks, tracks: Tracks) -> Counter[str]:
+    """The errors in one clip. Counts of several clips add up."""
+    counts = Counter({"labelled_boxes": len(truth), "tracked_boxes": len(tracks)})
+    together: Counter[tuple[object, object]] = Counter()
+    partner: dict[object, object] = {}
+    tracked = _by_frame(tracks)
+    for frame, (people, labelled) in sorted(_by_frame(truth).items()):
+        ids, found = tracked.get(frame, _NOBODY)
+        overlap = boxes.iou(labelled, found)
+        together.update((people[row], ids[column]) for row, column in np.argwhere(overlap >= _LEAST_IOU))
+        # A pair that still overlaps stays a pair, even if another box now fits better.
+        stays = np.array([[partner.get(person) == track for track in ids] for person in people]).reshape(overlap.shape)
+        cost = np.where(overlap >= _LEAST_IOU, 1001 - overlap - 1000 * stays, np.inf)
+        for row, column in boxes.match(cost, 2000):
+            counts["matches"] += 1
+            counts["id_switches"] += partner.get(people[row], ids[column]) != ids[column]
+            partner[people[row]] = ids[column]
+    counts["identity_matches"] = _best_total(together)
+    return counts
+
+
+def tracking_metrics(counts: Counter[str]) -> dict[str, float]:
+    misses, false_boxes = counts["labelled_boxes"] - counts["matches"], counts["tracked_boxes"] - counts["matches"]
+    return {
+        "mota": 1 - (misses + false_boxes + counts["id_switches"]) / counts["labelled_boxes"],
+        "idf1": 2 * counts["identity_matches"] / (counts["labelled_boxes"] + counts["tracked_boxes"]),
+        "misses": misses,
+        "false_boxes": false_boxes,
+        "id_switches": counts["id_switches"],
+        "labelled_boxes": counts["labelled_boxes"],
+    }
+
+
+def _by_frame(tracks: Tracks) -> dict[int, tuple[list[object], np.ndarray]]:
+    parts = tracks.select("frame", "track", *BOX).partition_by("frame", as_dict=True)
+    return {frame: (rows["track"].to_list(), rows.select(BOX).to_numpy()) for (frame,), rows in parts.items()}
+
+
+def _best_total(together: Counter[tuple[object, object]]) -> int:
+    """The most frames that a one-to-one pairing of people and tracks can explain."""
+    if not together:
+        return 0
+    rows, columns = (np.unique(side, return_inverse=True)[1] for side in zip(*together, strict=True))
+    frames = np.zeros((rows.max() + 1, columns.max() + 1))
+    frames[rows, columns] = list(together.values())
+    return int(sum(frames[pair] for pair in boxes.match(frames.max() - frames, frames.max())))

@@ -1,0 +1,1 @@
+"""Reading and writing video, track files and model folders."""

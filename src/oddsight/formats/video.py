@@ -1,0 +1,159 @@
+"""Video files in: upright frames with their real times, one at a time."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from oddsight.core.errors import InputError
+from oddsight.core.frame import Frame, Size
+
+VIDEO_SUFFIXES = frozenset(
+    {".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
+    | {".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"}
+)
+MAX_PIXELS = 8192 * 8192
+_LUMA_FIRST = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"})
+_QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+# FFmpeg can draw text files and open stills as one-frame videos.
+_NOT_RECORDINGS = ("tty", "image2", "_pipe", "bin", "idf", "adf")
+_SMALLEST_STEP_S = 1e-3
+
+
+class Video:
+    """An open recording. Time starts at 0 on its first frame and always rises."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.damage: str | None = None
+        """After `frames` has ended: what was wrong with the file, if anything."""
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        if path.stat().st_size == 0:
+            raise InputError(f"{path}: the file is empty")
+        try:
+            # An absolute path cannot be taken for a URL, and a playlist in disguise may reach no network.
+            self._container = av.open(
+                str(path.resolve()), container_options={"protocol_whitelist": "file"}, metadata_errors="replace"
+            )
+        except av.FFmpegError as error:
+            raise InputError(f"{path}: not a video, or cut off before its index ({error.strerror})") from error
+        try:
+            self._read_first_picture()
+        except BaseException:
+            self._container.close()
+            raise
+
+    def _read_first_picture(self) -> None:
+        stream = self._container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or self._container.format.name.endswith(_NOT_RECORDINGS):
+            raise InputError(f"{self.path}: not a video (it holds no moving pictures)")
+        if stream.codec_context is None:
+            raise InputError(f"{self.path}: its video codec is not supported")
+        if stream.width * stream.height > MAX_PIXELS:
+            raise InputError(f"{self.path}: {stream.width}x{stream.height} is over the limit of 8192x8192 pixels")
+        stream.thread_type = "AUTO"
+        self._stream = stream
+        self._unreadable_packets = 0
+        self._pictures = self._decode()
+        first = next(self._pictures, None)
+        if first is None:
+            raise InputError(f"{self.path}: no frame can be decoded")
+        self._first = first
+        self._turns = round(first.rotation / 90) % 4
+        self._converters = {"gray": VideoReformatter(), "bgr24": VideoReformatter()}
+        aspect = float(stream.sample_aspect_ratio or 1)
+        self.size: Size = (first.height, first.width) if self._turns % 2 else (first.width, first.height)
+        self.pixel_aspect = 1 / aspect if self._turns % 2 else aspect
+        self._period_s = 1 / float(stream.guessed_rate or 25)
+        if stream.duration and stream.time_base:
+            self.stated_duration_s: float | None = float(stream.duration * stream.time_base)
+        else:
+            self.stated_duration_s = self._container.duration / av.time_base if self._container.duration else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._container.close()
+
+    @property
+    def created(self) -> datetime | None:
+        """The creation time in the file's metadata. Devices without a clock write 1904 or 1970."""
+        try:
+            created = datetime.fromisoformat(self._container.metadata.get("creation_time", ""))
+        except ValueError:
+            return None
+        return created if created.year > 1980 else None
+
+    def frames(self) -> Iterator[Frame]:
+        """Every frame, once."""
+        yield self._frame(self._first, 0, 0.0)
+        origin_s, t, step_s = self._first.time or 0.0, 0.0, self._period_s
+        for index, picture in enumerate(self._pictures, start=1):
+            if picture.pts is None:
+                stamp_s = t + self._period_s
+            else:
+                stamp_s = picture.time - origin_s
+                if stamp_s < t - 1:  # The recorder's clock restarted.
+                    origin_s, stamp_s = picture.time - t - step_s, t + step_s
+            step_s = max(stamp_s - t, _SMALLEST_STEP_S)
+            t = max(stamp_s, t + _SMALLEST_STEP_S)
+            yield self._frame(picture, index, t)
+        self.damage = self._describe_damage(t + step_s)
+
+    def frames_between(self, start_s: float, end_s: float) -> Iterator[Frame]:
+        """The frames of one stretch, by seeking where the file allows it. Their `index` is not known."""
+        origin_s = self._first.time
+        frames = self.frames()
+        # Streams without an index land anywhere near the target, so aim well before it.
+        lead_s = 0 if self._stream.frames else 15
+        if origin_s is not None and self._stream.time_base and start_s > lead_s + 1:
+            self._container.seek(int((origin_s + start_s - lead_s) / self._stream.time_base), stream=self._stream)
+            frames = (self._frame(p, -1, p.time - origin_s) for p in self._decode() if p.pts is not None)
+        for frame in frames:
+            if frame.t > end_s:
+                return
+            if frame.t >= start_s:
+                yield frame
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        try:
+            for packet in self._container.demux(self._stream):
+                self._unreadable_packets += packet.is_corrupt
+                try:
+                    yield from self._stream.decode(packet)
+                except av.InvalidDataError:
+                    self._unreadable_packets += not packet.is_corrupt
+        except av.FFmpegError:
+            self._unreadable_packets += 1
+
+    def _describe_damage(self, end_s: float) -> str | None:
+        stated_s = self.stated_duration_s or 0
+        if self._stream.frames and self._stream.average_rate and self._container.format.name == "avi":
+            stated_s = float(self._stream.frames / self._stream.average_rate)  # FFmpeg shrinks a cut AVI's duration.
+        if end_s < stated_s - 1:
+            return f"the recording ends at {end_s:.1f} s, though it states {stated_s:.1f} s"
+        if self._unreadable_packets:
+            return f"{self._unreadable_packets} damaged packets; the readable part ends at {end_s:.1f} s"
+        return None
+
+    def _frame(self, picture: av.VideoFrame, index: int, t: float) -> Frame:
+        grey, bgr = partial(self._pixels, picture, "gray"), partial(self._pixels, picture, "bgr24")
+        return Frame(index, t, self.size, grey, bgr, self.pixel_aspect)
+
+    def _pixels(self, picture: av.VideoFrame, layout: str) -> np.ndarray:
+        width, height = self._first.width, self._first.height
+        if layout == "gray" and picture.format.name in _LUMA_FIRST and picture.width * picture.height == width * height:
+            plane = picture.planes[0]
+            pixels = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:height, :width]
+        else:
+            pixels = self._converters[layout].reformat(picture, width, height, layout, threads=1).to_ndarray()
+        return cv2.rotate(pixels, _QUARTER_TURNS[self._turns]) if self._turns else pixels

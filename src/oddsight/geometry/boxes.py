@@ -1,0 +1,64 @@
+"""Axis-aligned boxes, as arrays whose last axis is x1, y1, x2, y2."""
+
+import lap
+import numpy as np
+
+from oddsight.core.frame import Size
+
+
+def sizes(boxes: np.ndarray) -> np.ndarray:
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def heights(boxes: np.ndarray) -> np.ndarray:
+    return boxes[..., 3] - boxes[..., 1]
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2] - boxes[..., 0]) * heights(boxes)
+
+
+def from_centres(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
+    return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
+
+
+def both_corners(xy: np.ndarray | tuple[float, float]) -> np.ndarray:
+    """Repeat an x, y pair, so that it shifts or scales a whole box."""
+    return np.concatenate([xy, xy], axis=-1)
+
+
+def clipped(boxes: np.ndarray, size: Size) -> np.ndarray:
+    return np.minimum(np.maximum(boxes, 0), both_corners(size))
+
+
+def share_in_frame(boxes: np.ndarray, size: Size) -> np.ndarray:
+    return areas(clipped(boxes, size)) / np.maximum(areas(boxes), 1e-9)
+
+
+def _intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    extent = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
+    extent = np.maximum(extent, 0)
+    return extent[..., 0] * extent[..., 1]
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union of every pair."""
+    shared = _intersections(first, second)
+    return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
+
+
+def covered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The share of each box of `first` that lies inside each box of `second`."""
+    return _intersections(first, second) / np.maximum(areas(first)[:, None], 1e-9)
+
+
+def match(cost: np.ndarray, limit: float) -> list[tuple[int, int]]:
+    """The cheapest one-to-one pairs of rows and columns. Leaving a pair unmatched costs `limit`."""
+    if not cost.size:
+        return []
+    _, columns, _ = lap.lapjv(np.minimum(cost, 2 * limit + 1), extend_cost=True, cost_limit=limit)
+    return [(row, int(column)) for row, column in enumerate(columns) if column >= 0]

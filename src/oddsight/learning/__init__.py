@@ -1,0 +1,1 @@
+"""What every learned method shares: windows over tracks, and calibration."""

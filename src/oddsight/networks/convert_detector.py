@@ -1,0 +1,182 @@
+"""The one-time conversion of a transformers detector to OpenVINO."""
+
+import json
+import logging
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import cv2
+import nncf
+import numpy as np
+import openvino
+import torch
+import transformers
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from oddsight.core.errors import SettingError
+
+_RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
+_IMAGENET_MEAN, _IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+
+
+def convert(source: Path, target: Path) -> None:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        try:
+            model = load_model(source).eval()
+            preprocessing = json.loads((source / "preprocessor_config.json").read_text())
+        except (OSError, ValueError, ImportError) as error:
+            cause = str(error).strip().splitlines()[0]
+            raise SettingError(f"{source}: not a transformers object detector ({cause})") from error
+        config, size = model.config, preprocessing.get("size")
+        fixed_size = (size["height"], size["width"]) if isinstance(size, dict) and "height" in size else None
+        incremental = config.model_type == "detr" and config.position_embedding_type == "sine" and not config.dilation
+        if incremental:
+            _convert_detr(model, _Normalise(preprocessing), target)
+        else:
+            example = torch.zeros(1, *(fixed_size or (608, 1056)), 3, dtype=torch.uint8)
+            whole = _WholeDetector(model, _Normalise(preprocessing))
+            openvino.save_model(_traced(whole, (example,), [list(example.shape)]), target / "detector.xml")
+    class_names = [config.id2label.get(index, "") for index in range(max(config.id2label) + 1)]
+    facts = {"class_names": class_names, "incremental": incremental, "keep_shape": fixed_size is None}
+    (target / "detector.json").write_text(json.dumps(facts))
+
+
+def load_model(source: Path) -> Any:
+    stated = json.loads((source / "config.json").read_text())
+    depths = _RESNET_DEPTHS.get(stated.get("backbone"))
+    if stated.get("model_type") != "detr" or not depths or stated.get("backbone_config") or stated.get("dilation"):
+        return transformers.AutoModelForObjectDetection.from_pretrained(source, use_safetensors=True)
+    # The published DETR names its ResNet as timm does. transformers has the same network, which spares torchvision.
+    backbone = transformers.ResNetConfig(depths=depths, out_features=["stage4"])
+    config = transformers.DetrConfig.from_pretrained(source, backbone_config=backbone)
+    weights = {_without_timm(name): value for name, value in load_file(source / "model.safetensors").items()}
+    model, loading = transformers.DetrForObjectDetection.from_pretrained(
+        None, config=config, state_dict=weights, output_loading_info=True
+    )
+    if loading["missing_keys"]:
+        raise ValueError(f"{len(loading['missing_keys'])} weights are missing")
+    return model
+
+
+def _without_timm(name: str) -> str:
+    if "backbone" not in name:
+        return name
+    parts = {"conv": "convolution", "bn": "normalization"}
+    name = re.sub(r"model\.(conv|bn)1\.", lambda m: f"model.embedder.embedder.{parts[m[1]]}.", name)
+    name = re.sub(r"layer(\d)\.(\d+)\.", lambda m: f"encoder.stages.{int(m[1]) - 1}.layers.{m[2]}.", name)
+    name = re.sub(r"\.(conv|bn)(\d)\.", lambda m: f".layer.{int(m[2]) - 1}.{parts[m[1]]}.", name)
+    return name.replace("downsample.0", "shortcut.convolution").replace("downsample.1", "shortcut.normalization")
+
+
+def _traced(module: nn.Module, example: tuple[Tensor, ...], shapes: list[list[int]]) -> Any:
+    return openvino.convert_model(module.eval(), example_input=example, input=shapes)
+
+
+def _convert_detr(model: Any, normalise: nn.Module, target: Path) -> None:
+    pictures = [_dead_leaves(np.random.default_rng(seed))[None] for seed in range(16)]
+    backbone = _traced(_DetrBackbone(model, normalise), (torch.from_numpy(pictures[0]),), [[1, -1, -1, 3]])
+    # Only the backbone goes to int8. An int8 transformer loses a third of the people who lie on the floor.
+    nncf.set_log_level(logging.ERROR)
+    backbone = nncf.quantize(
+        backbone, nncf.Dataset(pictures), subset_size=len(pictures), preset=nncf.QuantizationPreset.MIXED
+    )
+    openvino.save_model(backbone, target / "backbone.xml", compress_to_fp16=False)
+    width, stages = model.config.d_model, model.config.encoder_layers + 1
+    example = tuple(torch.zeros(*shape, width) for shape in [(1, 8), (1, 8), (stages, 24), (1, 24)])
+    shapes = [[len(tensor), -1, width] for tensor in example]
+    openvino.save_model(_traced(_DetrTransformer(model), example, shapes), target / "transformer.xml")
+
+
+def _dead_leaves(random: np.random.Generator) -> np.ndarray:
+    """Overlapping shapes with the statistics of a photograph, so that int8 needs nobody's footage to calibrate."""
+    picture = np.zeros((512, 640, 3), np.uint8)
+    saturation, contrast = random.uniform(0, 0.8), random.uniform(0.4, 1)
+    for radius_px in 3 / np.sqrt(random.uniform(1e-4, 1, 3000)):
+        colour = np.clip(128 + contrast * random.uniform(-128, 128) + saturation * random.normal(0, 40, 3), 0, 255)
+        centre, extent = random.uniform(0, [640, 512]), radius_px * random.uniform(0.3, 2, 2)
+        if random.random() < 0.5:
+            cv2.ellipse(picture, (tuple(centre), tuple(2 * extent), random.uniform(0, 180)), colour.tolist(), -1)
+        else:
+            cv2.rectangle(picture, *np.array([centre - extent, centre + extent], int).tolist(), colour.tolist(), -1)
+    return cv2.resize(picture, (320, 256), interpolation=cv2.INTER_AREA)
+
+
+class _Normalise(nn.Module):
+    """BGR bytes, as OpenCV holds them, to the network's input."""
+
+    def __init__(self, preprocessing: dict[str, Any]) -> None:
+        super().__init__()
+        scaled = preprocessing.get("do_normalize", True)
+        self.mean = 255 * torch.tensor(preprocessing.get("image_mean", _IMAGENET_MEAN) if scaled else [0.0] * 3)
+        self.std = 255 * torch.tensor(preprocessing.get("image_std", _IMAGENET_STD) if scaled else [1.0] * 3)
+
+    def forward(self, bgr: Tensor) -> Tensor:
+        return (bgr.permute(0, 3, 1, 2).float().flip(1) - self.mean[:, None, None]) / self.std[:, None, None]
+
+
+class _WholeDetector(nn.Module):
+    def __init__(self, model: Any, normalise: nn.Module) -> None:
+        super().__init__()
+        self.model, self.normalise = model, normalise
+
+    def forward(self, bgr: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.model(pixel_values=self.normalise(bgr))
+        return output.logits, output.pred_boxes
+
+
+class _DetrBackbone(nn.Module):
+    def __init__(self, model: Any, normalise: nn.Module) -> None:
+        super().__init__()
+        self.resnet, self.projection = model.model.backbone.model, model.model.input_projection
+        # Reversing the first layer's input channels is free, while reversing the picture's is not.
+        self.mean, self.std = normalise.mean, normalise.std
+        first = next(layer for layer in self.resnet.modules() if isinstance(layer, nn.Conv2d))
+        first.weight.copy_(first.weight.flip(1))
+
+    def forward(self, bgr: Tensor) -> Tensor:
+        pixels = (bgr.permute(0, 3, 1, 2).float() - self.mean.flip(0)[:, None, None]) / self.std.flip(0)[:, None, None]
+        return self.projection(self.resnet(pixels).feature_maps[-1]).permute(0, 2, 3, 1)
+
+
+class _DetrTransformer(nn.Module):
+    """DETR's encoder and decoder, where only `tokens` are updated and `kept` holds the others at every layer."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: Tensor, positions: Tensor, kept: Tensor, kept_positions: Tensor) -> tuple[Tensor, ...]:
+        detr, config = self.model.model, self.model.config
+        all_positions = torch.cat([positions, kept_positions], dim=1)
+        stages = [tokens]
+        for depth, layer in enumerate(detr.encoder.layers):
+            scene = torch.cat([tokens, kept[depth : depth + 1]], dim=1)
+            seen = _attend(layer.self_attn, config.encoder_attention_heads, tokens + positions, scene, all_positions)
+            tokens = layer.self_attn_layer_norm(tokens + seen)
+            tokens = layer.final_layer_norm(tokens + layer.mlp(tokens))
+            stages.append(tokens)
+        scene = torch.cat([tokens, kept[-1:]], dim=1)
+        anchors, heads = detr.query_position_embeddings.weight[None], config.decoder_attention_heads
+        queries = torch.zeros_like(anchors)
+        for layer in detr.decoder.layers:
+            seen = _attend(layer.self_attn, heads, queries + anchors, queries, anchors)
+            queries = layer.self_attn_layer_norm(queries + seen)
+            seen = _attend(layer.encoder_attn, heads, queries + anchors, scene, all_positions)
+            queries = layer.encoder_attn_layer_norm(queries + seen)
+            queries = layer.final_layer_norm(queries + layer.mlp(queries))
+        queries = detr.decoder.layernorm(queries)
+        # The boxes' sigmoid is left to the caller: in bfloat16 its result would move in steps of three pixels.
+        return self.model.class_labels_classifier(queries), self.model.bbox_predictor(queries), torch.cat(stages)
+
+
+def _attend(attention: Any, heads: int, queries: Tensor, values: Tensor, positions: Tensor) -> Tensor:
+    width = attention.q_proj.out_features
+    projected = attention.q_proj(queries), attention.k_proj(values + positions), attention.v_proj(values)
+    query, key, value = (part.reshape(1, -1, heads, width // heads).transpose(1, 2) for part in projected)
+    mixed = nn.functional.scaled_dot_product_attention(query, key, value)
+    return attention.o_proj(mixed.transpose(1, 2).reshape(1, -1, width))

@@ -1,0 +1,43 @@
+"""Tracks to surprise. Every method learns from recordings, then scores chunks of tracks."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from oddsight.core.findings import Scored
+from oddsight.core.listener import Listener
+from oddsight.core.tracks import Recording, Tracks
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a model knows of one camera, for the report."""
+
+    watched_s: float
+    passages: int
+    threshold: float
+    flow: np.ndarray
+    """Arrows of the usual traffic: x, y, the mean unit heading's x and y, and a share of the busiest place."""
+    on_plan: bool
+    """Whether the arrows are in metres rather than pixels."""
+
+
+class Scorer(Protocol):
+    def update(self, chunk: Tracks) -> Scored:
+        """Score rows that follow those of the last chunk in time. Only earlier rows affect a score."""
+
+
+class Model(Protocol):
+    def learn(self, recordings: list[Recording], listener: Listener) -> None:
+        """Add normal footage to what is known."""
+
+    def cameras(self) -> list[str]:
+        """Those that it has learned. Any other gets its camera-independent part."""
+
+    def scorer(self, recording: Recording, alerts_per_day: float) -> Scorer: ...
+
+    def lesson(self, camera: str, alerts_per_day: float) -> Lesson: ...
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Facts for JSON and arrays for safetensors, from which `from_state` rebuilds the model."""

@@ -1,0 +1,1 @@
+"""The default method: small densities of speed, heading, place, size, hour and class, for each camera."""

@@ -1,0 +1,240 @@
+"""How one family of objects usually moves in one view, and how far a sample departs from that."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from oddsight.learning.calibration import TailPrior
+from oddsight.normality.density.samples import BODY_HEIGHTS, METRES, count_passages
+
+WALKING = {BODY_HEIGHTS: 0.8, METRES: 1.35}
+"""People walk at about 1.35 m/s, and are about 1.7 m tall."""
+_SPEED_SPREAD, _WIDTH_PER_HEIGHT, _WIDTH_SPREAD, _HEIGHT_SPREAD = 0.2, 0.38, 0.2, 0.1
+_PRIOR_PASSAGES = 4
+_MOVING_SHARE = 0.3
+_SLOPES = np.linspace(0, np.pi / 2, 4)
+_PLACE_CELLS, _HEADING_CELLS, _HEADINGS = 64, 16, 12
+
+PRIORS = {
+    "speed": TailPrior(0.0, 0.5, 30),
+    "heading": TailPrior(0.0, 0.3, 5),
+    "place": TailPrior(0.0, 0.4, 5),
+    "size": TailPrior(0.3, 0.8, 10),
+    "shape": TailPrior(0.3, 0.8, 10),
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One signal on some samples. `raw` is NaN where it cannot be told, and rises with strangeness."""
+
+    raw: np.ndarray
+    matters: np.ndarray
+    """Whether the difference is large enough to tell a person about."""
+    measured: np.ndarray
+    usual: np.ndarray | float
+
+
+def _shrunk(estimate: float, passages: int, prior: float) -> float:
+    return (estimate * passages + prior * _PRIOR_PASSAGES) / (passages + _PRIOR_PASSAGES)
+
+
+def _centre_and_spread(values: np.ndarray, passages: int, centre: float, spread: float) -> tuple[float, float]:
+    """From quantiles that a minority of large anomalies barely moves."""
+    if not len(values):
+        return centre, spread
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
+    return _shrunk(middle, passages, centre), max(_shrunk((high - low) / 1.349, passages, spread), spread / 2)
+
+
+class Habits:
+    def __init__(self, samples: np.ndarray, units: str, walkers: bool, placed: bool = True) -> None:
+        """`placed` is false for samples from other views, which tell nothing about places in this one."""
+        self.passages = count_passages(samples)
+        self._units = units
+        self._walking = WALKING.get(units) if walkers else None
+        self._placed = placed and self.passages >= 3
+        self._perspective: np.ndarray | None = None
+        if self._placed:
+            points = np.column_stack([samples["x"], samples["y"]]).astype(float)
+            low, high = np.quantile(points, [0.001, 0.999], axis=0)
+            self._span = 1.6 * max(float((high - low).max()), 1e-6)
+            self._origin = (low + high - self._span) / 2
+            self._fit_perspective(samples)
+        scale = self._scale(samples)
+        self._fit_speed(samples, scale)
+        shapes = np.log(np.maximum(samples["width"], 1) / scale)
+        self._shape = _centre_and_spread(
+            shapes[np.isfinite(shapes)], self.passages, np.log(_WIDTH_PER_HEIGHT), _WIDTH_SPREAD
+        )
+        if self._placed:
+            self._fit_places(samples)
+            self._fit_headings(samples[self._speed(samples, scale) > _MOVING_SHARE * self._usual_speed])
+
+    def read(self, samples: np.ndarray) -> dict[str, Reading]:
+        scale = self._scale(samples)
+        speed = self._speed(samples, scale)
+        readings = {"speed": self._read_speed(samples, speed)}
+        if self._units == BODY_HEIGHTS:
+            shape, usual = np.maximum(samples["width"], 1) / scale, np.exp(self._shape[0])
+            raw = np.log(shape / usual) / self._shape[1]
+            readings["shape"] = Reading(raw, (shape > 2.2 * usual) & ~samples["cut"], shape, usual)
+        if self._perspective is not None:
+            expected = self._expected_height(samples)
+            ratio = samples["height"] / expected
+            raw = np.log(ratio) / self._height_spread
+            readings["size"] = Reading(raw, (ratio > 1.7) & ~samples["cut"], samples["height"], expected)
+        if self._placed:
+            readings["place"] = self._read_place(samples, scale)
+            readings["heading"] = self._read_heading(samples, speed)
+        return readings
+
+    def flow(self) -> np.ndarray:
+        if not self._placed:
+            return np.empty((0, 5))
+        row, column, heading = np.nonzero(
+            (self._headings >= np.roll(self._headings, 1, axis=2))
+            & (self._headings > np.roll(self._headings, -1, axis=2))
+            & (self._headings > 0.4 * self._headings.max(axis=2, keepdims=True))
+            & (self._headings > 0.08 * self._headings.max())
+            & self._trodden[..., None]
+        )
+        places = self._origin + (np.column_stack([column, row]) + 0.5) * self._span / _HEADING_CELLS
+        angle = heading * 2 * np.pi / _HEADINGS
+        share = self._headings[row, column, heading] / max(self._headings.max(), 1e-9)
+        return np.column_stack([places, np.cos(angle), np.sin(angle), share])
+
+    def _relative(self, samples: np.ndarray) -> np.ndarray:
+        return (np.column_stack([samples["x"], samples["y"]]) - self._origin) / self._span
+
+    def _cells(self, samples: np.ndarray, count: int) -> np.ndarray:
+        column, row = np.clip(self._relative(samples) * count, 0, count - 1).astype(int).T
+        return row * count + column
+
+    def _fit_perspective(self, samples: np.ndarray) -> None:
+        """On flat ground, height in the picture is a linear function of where the feet are."""
+        whole = samples[~samples["cut"] & np.isfinite(samples["height"])]
+        if count_passages(whole) < 3:
+            return
+        whole = whole[:: len(whole) // 5000 + 1]
+        design = np.column_stack([self._relative(whole) - 0.5, np.ones(len(whole))])
+        typical = float(np.median(whole["height"]))
+        weights = np.ones(len(whole))
+        self._height_range = np.quantile(whole["height"], [0.02, 0.98]) * (0.8, 1.5)
+        for _ in range(5):
+            weighted = design * weights[:, None]
+            ridge = np.diag([3e-3, 1e-4, 0]) * weights.sum()
+            self._perspective = np.linalg.solve(weighted.T @ design + ridge, weighted.T @ whole["height"])
+            expected = self._expected_height(whole)
+            misfit = np.log(whole["height"] / expected)
+            weights = (typical / expected) ** 2 / (1 + (misfit / _HEIGHT_SPREAD) ** 2)
+        self._height_spread = _centre_and_spread(misfit, self.passages, 0, _HEIGHT_SPREAD)[1]
+
+    def _expected_height(self, samples: np.ndarray) -> np.ndarray:
+        assert self._perspective is not None
+        x, y = (self._relative(samples) - 0.5).T
+        return np.clip(x * self._perspective[0] + y * self._perspective[1] + self._perspective[2], *self._height_range)
+
+    def _scale(self, samples: np.ndarray) -> np.ndarray:
+        """The length of one unit. A box that is cut off or half hidden is too short, and would make its owner fast."""
+        if self._units != BODY_HEIGHTS:
+            return np.ones(len(samples))
+        if self._perspective is None:
+            return np.where(samples["cut"], np.nan, samples["height"])
+        return np.maximum(samples["height"], np.where(samples["cut"], 1, 0.9) * self._expected_height(samples))
+
+    def _speed(self, samples: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        return np.hypot(samples["vx"], samples["vy"]) / scale
+
+    def _fit_speed(self, samples: np.ndarray, scale: np.ndarray) -> None:
+        speed = self._speed(samples, scale)
+        known = speed[np.isfinite(speed)]
+        prior = self._walking or (max(float(np.quantile(known, 0.75)), 1e-6) if len(known) else np.nan)
+        moving = speed > _MOVING_SHARE * prior
+        samples, speed = samples[moving], speed[moving]
+        passages = count_passages(samples)
+        self._usual_speed = _centre_and_spread(speed, passages, prior, 0)[0]
+        # Steps away from the camera look shorter than steps across its view.
+        nearest_slope = np.round(_slope(samples) / _SLOPES[1])
+        self._speed_by_slope = np.array(
+            [
+                _centre_and_spread(speed[alike], count_passages(samples[alike]), self._usual_speed, 0)[0]
+                for alike in (nearest_slope == index for index in range(len(_SLOPES)))
+            ]
+        ).clip(0.6 * self._usual_speed)
+        self._speed_by_place = np.ones(_HEADING_CELLS**2)
+        if self._placed and passages:
+            cells = self._cells(samples, _HEADING_CELLS)
+            weight = passages / len(samples)
+            excess = np.clip(speed / self._usual_speed_at(samples) - 1, -0.5, 1)
+            total, count = (
+                _blurred(np.bincount(cells, values, _HEADING_CELLS**2).reshape(_HEADING_CELLS, -1) * weight, 0.7)
+                for values in (excess, None)
+            )
+            self._speed_by_place = 1 + np.maximum(total / (count + 1), -0.1).ravel()
+        ratio = speed / self._usual_speed_at(samples)
+        self._speed_spread = _centre_and_spread(ratio, passages, 1, _SPEED_SPREAD)[1]
+
+    def _usual_speed_at(self, samples: np.ndarray) -> np.ndarray:
+        usual = np.interp(_slope(samples), _SLOPES, self._speed_by_slope)
+        return usual * self._speed_by_place[self._cells(samples, _HEADING_CELLS)] if self._placed else usual
+
+    def _read_speed(self, samples: np.ndarray, speed: np.ndarray) -> Reading:
+        usual = self._usual_speed_at(samples)
+        ratio = speed / usual
+        # Where people only stroll, twice the usual speed is still a walk.
+        brisk = ratio * max(self._speed_by_slope) > 1.6 * (self._walking or 0)
+        return Reading((ratio - 1) / self._speed_spread, (ratio > 1.7) & brisk, speed, usual)
+
+    def _fit_places(self, samples: np.ndarray) -> None:
+        visits = _visits(samples, self._cells(samples, _PLACE_CELLS), _PLACE_CELLS**2).reshape(_PLACE_CELLS, -1)
+        # Wider and fainter kernels keep the density falling with distance, far beyond the last footprint.
+        density = sum(weight * _blurred(visits, sigma) for sigma, weight in ((0.8, 1), (2, 0.2), (5, 0.02), (12, 2e-3)))
+        typical = (density * visits).sum() / visits.sum()
+        self._place_raw = -np.log10(density / typical + 1e-6).ravel()
+        elsewhere = (_blurred(visits, 0.8) < 0.03 * typical).astype(np.uint8)
+        self._path_distance = cv2.distanceTransform(elsewhere, cv2.DIST_L2, 3).ravel() * self._span / _PLACE_CELLS
+
+    def _read_place(self, samples: np.ndarray, scale: np.ndarray) -> Reading:
+        cells = self._cells(samples, _PLACE_CELLS)
+        beyond = np.maximum(np.abs(self._relative(samples) - 0.5) - 0.5, 0).sum(axis=1)
+        distance = (self._path_distance[cells] + beyond * self._span) / scale
+        far = distance > 1.25 * max(self._usual_speed, self._walking or 0)
+        return Reading(self._place_raw[cells] + np.log10(1 + 10 * beyond), far, distance, 0.0)
+
+    def _fit_headings(self, moving: np.ndarray) -> None:
+        bins = self._cells(moving, _HEADING_CELLS) * _HEADINGS + _heading_bins(moving)
+        visits = _visits(moving, bins, _HEADING_CELLS**2 * _HEADINGS).reshape(_HEADING_CELLS, _HEADING_CELLS, -1)
+        self._trodden = visits.sum(axis=2) > 0
+        visits = 2 * _blurred(visits, 0.6)
+        self._headings = visits / 2 + (np.roll(visits, 1, axis=2) + np.roll(visits, -1, axis=2)) / 4
+
+    def _read_heading(self, samples: np.ndarray, speed: np.ndarray) -> Reading:
+        table = self._headings.reshape(-1, _HEADINGS)
+        cells, heading = self._cells(samples, _HEADING_CELLS), _heading_bins(samples)
+        same, commonest, total = table[cells, heading], table.max(axis=1)[cells], table.sum(axis=1)[cells]
+        raw = np.where(speed > 0.5 * self._usual_speed, np.log10((commonest + 0.3) / (same + 0.3)), np.nan)
+        # Only going against the stream is the wrong way. Crossing it adds to the score alone.
+        opposite = table[cells, (heading + _HEADINGS // 2) % _HEADINGS]
+        against = (same < 0.02 * opposite) & (opposite > 0.4 * commonest) & (total >= 10)
+        return Reading(raw, against, 100 * same / (total + 1e-9), 100 * commonest / (total + 1e-9))
+
+
+def _slope(samples: np.ndarray) -> np.ndarray:
+    return np.arctan2(np.abs(samples["vy"]), np.abs(samples["vx"]))
+
+
+def _heading_bins(samples: np.ndarray) -> np.ndarray:
+    turns = np.nan_to_num(np.arctan2(samples["vy"], samples["vx"])) / (2 * np.pi)
+    return np.round(turns * _HEADINGS).astype(int) % _HEADINGS
+
+
+def _visits(samples: np.ndarray, bins: np.ndarray, count: int) -> np.ndarray:
+    """How many objects were in each bin. One that lingers counts once."""
+    first = np.unique(samples["object"] + bins.astype(np.uint64), return_index=True)[1]
+    return np.bincount(bins[first], minlength=count).astype(np.float32)
+
+
+def _blurred(grid: np.ndarray, sigma_cells: float) -> np.ndarray:
+    return cv2.GaussianBlur(grid, (0, 0), sigma_cells, borderType=cv2.BORDER_CONSTANT)

@@ -1,0 +1,159 @@
+"""What `density` measures on each row of a track, and the sample of those measurements that a camera keeps."""
+
+import zlib
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from oddsight.core.frame import CYCLES, FAMILY_OF_LABEL, LABELS, PERSON
+from oddsight.core.tracks import BOX, Recording, Tracks
+from oddsight.learning.windows import History, Windows, nan_median, steady_velocity
+
+PASSAGE_S = 10.0
+"""Chances are counted per passage: one object during one such stretch of time."""
+SAMPLE_PERIOD_S = 0.4
+MOST_PASSAGES = 20_000
+_PERIOD_S = 20.0
+FOLDS = 5
+BODY_HEIGHTS, METRES, PIXELS = "body heights", "metres", "pixels"
+
+SAMPLE = np.dtype(
+    [(name, np.uint64) for name in ("object", "passage", "period")]
+    + [(name, np.int8) for name in ("label", "ride")]
+    + [(name, np.bool_) for name in ("cut", "keep")]
+    + [(name, np.float32) for name in ("x", "y", "vx", "vy", "width", "height", "hour")]
+)
+"""`label` and `ride` index `LABELS`, or are -1. Places and velocities are in pixels or metres. Unknowns are NaN."""
+
+
+def units_of(tracks: Tracks) -> str:
+    """What speeds are measured in. Metres win where there are several kinds of position."""
+    if "x" in tracks.columns:
+        return METRES
+    return BODY_HEIGHTS if "x1" in tracks.columns else PIXELS
+
+
+def families(samples: np.ndarray) -> np.ndarray:
+    return FAMILY_OF_LABEL[np.maximum(samples["label"], 0)]
+
+
+def folds(samples: np.ndarray) -> np.ndarray:
+    return samples["object"] % FOLDS
+
+
+def count_passages(samples: np.ndarray) -> int:
+    return len(np.unique(samples["passage"]))
+
+
+class Sampler:
+    """Measures the rows of one recording, chunk by chunk."""
+
+    def __init__(self, recording: Recording, units: str, salt: float = 0) -> None:
+        self._history = History()
+        self._units = units
+        self._size = recording.clips[0].size
+        self._seed = zlib.crc32(f"{recording.clips[0].name} {salt}".encode())
+
+    def update(self, chunk: Tracks) -> np.ndarray:
+        windows = self._history.update(chunk.select(pl.exclude("appearance", "clip")))
+        samples = np.zeros(len(chunk), SAMPLE)
+        if self._units == BODY_HEIGHTS:
+            self._measure_boxes(windows, samples)
+        else:
+            points = windows.table.select(("x", "y") if self._units == METRES else ("u", "v")).to_numpy()
+            samples["x"], samples["y"] = points[windows.picks[:, 0]].T
+            samples["vx"], samples["vy"] = steady_velocity(windows.rates(points)).T
+            samples["width"] = samples["height"] = np.nan
+        samples["vx"][~windows.complete] = np.nan
+        t = chunk["t"].to_numpy()
+        earlier_t = windows.table["t"].shift(fill_value=-1.0).to_numpy()[windows.picks[:, 0]]
+        samples["keep"] = np.isfinite(samples["vx"]) & (t // SAMPLE_PERIOD_S != earlier_t // SAMPLE_PERIOD_S)
+        samples["object"] = _mixed(_numbers(chunk["track"]), self._seed)
+        samples["passage"] = _mixed(t // PASSAGE_S, samples["object"])
+        samples["period"] = _mixed(t // _PERIOD_S, self._seed)
+        samples["hour"] = chunk["time"].dt.hour().to_numpy() if "time" in chunk.columns else np.nan
+        samples["label"] = _label_indices(chunk)
+        samples["ride"] = _rides(chunk)
+        return samples
+
+    def _measure_boxes(self, windows: Windows, samples: np.ndarray) -> None:
+        corners = windows.table.select(BOX).to_numpy().astype(np.float32)
+        left, top, right, bottom = np.moveaxis(windows.rates(corners), 2, 0)
+        # When legs or head are hidden one edge moves alone, so only what both edges share is motion.
+        upward = np.where(top * bottom <= 0, 0, np.where(np.abs(top) < np.abs(bottom), top, bottom))
+        samples["vx"], samples["vy"] = steady_velocity(np.stack([(left + right) / 2, upward], axis=2)).T
+        now = corners[windows.picks[:, 0]]
+        samples["x"], samples["y"] = (now[:, 0] + now[:, 2]) / 2, now[:, 3]
+        samples["width"] = nan_median((corners[:, 2] - corners[:, 0])[windows.picks])
+        samples["height"] = np.maximum(nan_median((corners[:, 3] - corners[:, 1])[windows.picks]), 1)
+        frame_height = self._size[1] if self._size else np.inf
+        samples["cut"] = ((corners[:, 1] < 2) | (corners[:, 3] > 0.99 * frame_height))[windows.picks].any(axis=1)
+
+
+def _numbers(ids: pl.Series) -> np.ndarray:
+    if ids.dtype.is_integer():
+        return ids.to_numpy()
+    return ids.replace_strict({name: zlib.crc32(name.encode()) for name in ids.unique()}).to_numpy()
+
+
+def _mixed(values: np.ndarray, seed: int | np.ndarray) -> np.ndarray:
+    """SplitMix64. Unlike a library's hash it stays the same from release to release."""
+    state = values.astype(np.int64).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.asarray(seed, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+    return state ^ (state >> np.uint64(31))
+
+
+def _label_indices(chunk: Tracks) -> np.ndarray:
+    if "label" not in chunk.columns:
+        return np.full(len(chunk), -1)
+    return chunk["label"].replace_strict(LABELS, range(len(LABELS)), default=-1, return_dtype=pl.Int8).to_numpy()
+
+
+def _rides(chunk: Tracks) -> np.ndarray:
+    """For a person above a bicycle or motorcycle in the same frame, its label."""
+    rides = np.full(len(chunk), -1)
+    if {"label", "x1"} <= set(chunk.columns):
+        rows = chunk.select("t", "label", *BOX).with_row_index()
+        pairs = rows.filter(label=PERSON).join(rows.filter(pl.col("label").is_in(CYCLES)), on="t", suffix="_cycle")
+        pairs = pairs.filter(
+            ((pl.col("x1") + pl.col("x2")) / 2).is_between("x1_cycle", "x2_cycle"),
+            pl.col("y1_cycle").is_between("y1", "y2"),
+            pl.col("y2") < 1.2 * pl.col("y2_cycle") - 0.2 * pl.col("y1_cycle"),
+        )
+        rides[pairs["index"].to_numpy()] = _label_indices(pairs.select(label="label_cycle"))
+    return rides
+
+
+@dataclass
+class Memory:
+    """All that is kept of a camera: a fair sample of its passages, and how long it was watched."""
+
+    units: str
+    samples: np.ndarray = field(default_factory=lambda: np.empty(0, SAMPLE))
+    sampled_share: float = 1.0
+    watched_s: float = 0.0
+    watched_by_hour_s: np.ndarray = field(default_factory=lambda: np.zeros(24))
+
+    @property
+    def passages(self) -> int:
+        return round(count_passages(self.samples) / self.sampled_share)
+
+    def add(self, measured: list[np.ndarray]) -> None:
+        samples = np.concatenate([self.samples, *measured])
+        # Passages are kept by their hash, so old and new footage have the same chance, in any order of learning.
+        lots = samples["passage"] / 2.0**64
+        distinct = np.unique(lots[lots < self.sampled_share])
+        if len(distinct) > MOST_PASSAGES:
+            self.sampled_share = float(distinct[MOST_PASSAGES])
+        self.samples = samples[lots < self.sampled_share]
+
+    def watch(self, start: datetime | None, duration_s: float) -> None:
+        self.watched_s += duration_s
+        if start is not None:
+            since_midnight_s = start.hour * 3600 + start.minute * 60 + start.second
+            for moment_s, sign in ((since_midnight_s + duration_s, 1), (since_midnight_s, -1)):
+                days, rest_s = divmod(moment_s, 86_400)
+                self.watched_by_hour_s += sign * (days * 3600 + np.clip(rest_s - np.arange(24) * 3600, 0, 3600))

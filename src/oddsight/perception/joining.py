@@ -1,0 +1,53 @@
+"""Carries identities from one file of a camera into the next."""
+
+import numpy as np
+import polars as pl
+
+from oddsight.core.frame import FAMILY_OF_LABEL, LABELS
+from oddsight.core.tracks import BOX
+from oddsight.geometry import boxes
+from oddsight.perception import appearance
+
+_FOUND_AGAIN_WITHIN_S = 2.5
+_VELOCITY_OVER_S = 0.6
+
+
+def continued(earlier: pl.DataFrame, later: pl.DataFrame, boundary_s: float, first_free_id: int) -> pl.DataFrame:
+    """`later`, with the ids that its objects had in `earlier`, and unused ids for the rest.
+
+    Both tables count time from the same origin. Each track is decided on its first row, so no later frame matters.
+    """
+    later = later.with_columns(pl.col("track") + first_free_id - 1)
+    recent = pl.col("t") >= pl.col("t").max() - _VELOCITY_OVER_S
+    ends = earlier.group_by("track", maintain_order=True).agg(
+        pl.col("t", "label").last(),
+        look=pl.col("appearance").drop_nulls().last(),
+        box=pl.concat_arr(BOX).last(),
+        box_before=pl.concat_arr(BOX).filter(recent).first(),
+        t_before=pl.col("t").filter(recent).first(),
+    )
+    ends = ends.filter(pl.col("t") >= boundary_s - 1, pl.col("look").is_not_null())
+    renamed: dict[int, int] = {}
+    for births in later.unique("track", keep="first", maintain_order=True).partition_by("frame"):
+        ends = ends.filter(~pl.col("track").is_in(list(renamed.values())))
+        if ends.is_empty():
+            break
+        for row, column in boxes.match(_costs(ends, births), 1.0):
+            renamed[births["track"][column]] = ends["track"][row]
+    return later.with_columns(pl.col("track").replace(renamed)) if renamed else later
+
+
+def _costs(ends: pl.DataFrame, births: pl.DataFrame) -> np.ndarray:
+    last, found = ends["box"].to_numpy(), births.select(BOX).to_numpy()
+    scale = boxes.sizes(last).max(axis=1)[:, None]
+    span_s = np.maximum((ends["t"] - ends["t_before"]).to_numpy(), 0.1)[:, None]
+    velocity = boxes.centres(last - ends["box_before"].to_numpy()) / span_s
+    waited_s = (births["t"][0] - ends["t"].to_numpy())[:, None]
+    # Someone who stands still is found only once something else moves, however late that is.
+    still = np.hypot(*velocity.T)[:, None] < 0.15 * scale
+    expected = boxes.centres(last) + velocity * waited_s * ~still
+    offset = np.linalg.norm(expected[:, None] - boxes.centres(found), axis=2) / scale
+    unlike = appearance.distance(np.array(ends["look"].to_list()), np.array(births["appearance"].to_list()))
+    families = [FAMILY_OF_LABEL[[LABELS.index(label) for label in rows["label"]]] for rows in (ends, births)]
+    possible = (families[0][:, None] == families[1]) & (still | (waited_s <= _FOUND_AGAIN_WITHIN_S))
+    return np.where(possible, offset / (0.6 + 0.3 * np.minimum(waited_s, 2) * ~still) + unlike, np.inf)

@@ -1,0 +1,41 @@
+"""Decides when the detector runs."""
+
+import numpy as np
+
+from oddsight.perception.motion import Glance
+
+_SHORTEST_GAP_S = 0.18
+_NEW_MOTION_GAP_S = 0.4
+_KNOWN_MOTION_GAP_S = 2.0
+_FRUITLESS_FOR_S = 10.0
+_CELLS = 48
+
+
+class KeyFrames:
+    """A key frame is due on doubt about a track, or on motion that no track explains.
+
+    Motion in which the detector has lately found nothing, such as a tree in the wind, is looked at less often.
+    """
+
+    def __init__(self) -> None:
+        self.last_s = -np.inf
+        self._fruitless_s = np.full((_CELLS, _CELLS), -np.inf)
+
+    def due(self, glance: Glance, tracked: np.ndarray, doubt: float) -> bool:
+        waited_s = glance.frame.t - self.last_s
+        if waited_s < _SHORTEST_GAP_S:
+            return False
+        if doubt >= 1:
+            return True
+        if waited_s < _NEW_MOTION_GAP_S:
+            return False
+        blobs = glance.motion_apart_from(tracked)
+        if len(blobs) and waited_s >= _KNOWN_MOTION_GAP_S:
+            return True
+        known = self._fruitless_s > glance.frame.t - _FRUITLESS_FOR_S
+        return any(glance.patch(known, blob).mean() < 0.5 for blob in blobs)
+
+    def ran(self, glance: Glance, tracked: np.ndarray) -> None:
+        self.last_s = glance.frame.t
+        for blob in glance.motion_apart_from(tracked):
+            glance.patch(self._fruitless_s, blob)[:] = glance.frame.t

@@ -1,0 +1,98 @@
+"""Decides which clips show the same view, and names that camera."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from oddsight.core.frame import Size
+from oddsight.core.tracks import Clip
+from oddsight.formats.start_times import without_times
+from oddsight.perception.views import likeness
+from oddsight.pipeline.inputs import printable
+
+_SAME_VIEW, _SAME_VIEW_IF_NAMED_ALIKE = 0.5, 0.3
+_MOST_LOOKS = 12
+_CHANNEL = re.compile(r"(?<![a-z])(?:camera|channel|cam|ch)[ _-]?(\d{1,4})(?!\d)", re.I)
+
+
+@dataclass
+class View:
+    """A camera's picture size and the looks of its background, by day and by night."""
+
+    camera: str
+    size: Size
+    looks: list[np.ndarray] = field(default_factory=list)
+    channel: int | None = None
+    series: set[str] = field(default_factory=set)
+    """The folders and name patterns of its files."""
+
+    def likeness(self, look: np.ndarray) -> float:
+        return float(np.fmax.reduce([likeness(look, known) for known in self.looks]))
+
+    def add(self, look: np.ndarray) -> None:
+        if not self.looks or (len(self.looks) < _MOST_LOOKS and not self.likeness(look) > 0.8):
+            self.looks.append(look)
+
+
+def with_cameras(clips: list[tuple[Path, Clip]], views: list[View], taken: list[str]) -> list[Clip]:
+    """Give every clip a camera. `views` holds the cameras that a model knows, and gains the new ones.
+
+    A name that the user gave stands. Other clips join a camera only if size and background match.
+    """
+    known = list(taken)
+    named: dict[int, Clip] = {}
+    for index, (path, clip) in sorted(enumerate(clips), key=lambda item: not item[1][1].named_by_user):
+        if clip.view is None or clip.size is None:
+            # Tracks with no camera and no background are taken to be for the model, if it has only one camera.
+            camera = clip.camera or (known[0] if len(known) == 1 else printable(path.stem))
+        else:
+            channel = _channel(path) if clip.video else None
+            series = f"{path.absolute().parent}/{re.sub(r'[0-9]+', '', without_times(path.stem))}"
+            if clip.named_by_user:
+                view = next((view for view in views if (view.camera, view.size) == (clip.camera, clip.size)), None)
+            else:
+                view = _best_view(views, clip.size, clip.view, channel and int(channel[1]), series)
+            if view is None:
+                name = clip.camera if clip.named_by_user else _unused(clip.camera or _name(path, channel), taken)
+                views.append(view := View(name, clip.size))
+            view.add(clip.view)
+            view.series.add(series)
+            if view.channel is None and channel:
+                view.channel = int(channel[1])
+            camera = view.camera
+        taken = [*taken, camera] if camera not in taken else taken
+        named[index] = replace(clip, camera=camera)
+    return [named[index] for index in range(len(clips))]
+
+
+def _best_view(views: list[View], size: Size, look: np.ndarray, channel: int | None, series: str) -> View | None:
+    best, best_margin = None, -1e-9
+    for view in views:
+        if view.size != size or (None not in (view.channel, channel) and view.channel != channel):
+            continue
+        named_alike = series in view.series or (channel is not None and channel == view.channel)
+        # Two blank pictures prove nothing, so only their names can join them.
+        alike = np.nan_to_num(view.likeness(look), nan=_SAME_VIEW_IF_NAMED_ALIKE)
+        margin = alike - (_SAME_VIEW_IF_NAMED_ALIKE if named_alike else _SAME_VIEW)
+        if margin > best_margin:
+            best, best_margin = view, margin
+    return best
+
+
+def _channel(path: Path) -> re.Match[str] | None:
+    return next(filter(None, map(_CHANNEL.search, [path.stem, *path.absolute().parent.parts[:-4:-1]])), None)
+
+
+def _name(path: Path, channel: re.Match[str] | None) -> str:
+    if channel:
+        return channel[0]
+    stem = without_times(path.stem)
+    stem = re.sub(r"[-_ .]+\d*$", "", stem) if stem != path.stem or re.search(r"[-_ .]\d+$", stem) else stem
+    wordy = (name for name in [stem.strip("-_ ."), *path.absolute().parent.parts[::-1]] if re.search(r"[^\W\d_]", name))
+    return printable(next(wordy, "camera"))
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return next(choice for n in range(1, len(taken) + 2) if (choice := name if n == 1 else f"{name}-{n}") not in taken)

@@ -1,0 +1,194 @@
+"""Any mix of videos, folders and track files to recordings with tracks."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from oddsight.core.errors import InputError, SettingError
+from oddsight.core.listener import Listener
+from oddsight.core.tracks import Clip, Recording, Tracks, duration_words
+from oddsight.formats.start_times import start_in_name
+from oddsight.formats.track_columns import TableOptions
+from oddsight.formats.track_files import StoredClip, read_clips
+from oddsight.networks.detectors import Detector
+from oddsight.perception import joining, offline
+from oddsight.pipeline import inputs
+from oddsight.pipeline.cameras import View, with_cameras
+from oddsight.pipeline.tracking import tracked
+
+if TYPE_CHECKING:
+    from oddsight.core.site import Site
+
+_CONSECUTIVE_WITHIN_S = 2.0
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the inputs."""
+
+    tables: TableOptions
+    detector: Detector
+    camera: str | None = None
+    site: "Site | None" = None
+    causal: bool = False
+
+
+@dataclass
+class Footage:
+    recordings: list[Recording] = field(default_factory=list)
+    """By camera, then by time."""
+    views: list[View] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+    def by_camera(self) -> dict[str, list[Recording]]:
+        cameras = defaultdict(list)
+        for recording in self.recordings:
+            cameras[recording.camera].append(recording)
+        return cameras
+
+
+def load(paths: list[Path], reading: Reading, listener: Listener, views: list[View], cameras: list[str]) -> Footage:
+    """`views` and `cameras` are those that a model knows. A bad file is reported, and the others go on."""
+    footage = Footage(views=views)
+    rejected: list[str] = []
+    files: dict[Path, Path] = {}
+    for path in paths:
+        try:
+            files |= {file.resolve(): file for file in inputs.files_in(path)}
+        except InputError as error:
+            rejected.append(str(error))
+    pieces: list[tuple[Path, StoredClip]] = []
+    names = inputs.clip_names(list(files.values()))
+    for path, name in names.items():
+        try:
+            pieces += [(path, piece) for piece in _read(path, name, reading, listener, footage.cautions)]
+        except SettingError:
+            raise
+        except InputError as error:
+            rejected.append(str(error))
+        except PermissionError as error:
+            if error.filename != str(path):
+                raise
+            rejected.append(f"{path}: {error.strerror}")
+    if not pieces:
+        raise InputError("\n".join(rejected) or "no input was given")
+    for message in footage.cautions:
+        listener.caution(message)
+    for message in rejected:
+        listener.reject(message)
+    footage.cautions = [inputs.printable(message) for message in footage.cautions + rejected]
+
+    clips = with_cameras([(path, piece.clip) for path, piece in pieces], views, cameras)
+    seen: set[tuple[str, str]] = set()
+    by_camera = defaultdict(list)
+    for (path, piece), clip in zip(pieces, clips, strict=True):
+        if (clip.camera, clip.name) in seen:
+            clip = replace(clip, name=f"{names[path]}/{clip.name}")
+        seen.add((clip.camera, clip.name))
+        by_camera[clip.camera].append(replace(piece, clip=clip))
+    for camera, group in sorted(by_camera.items()):
+        group.sort(key=lambda piece: piece.clip.start.timestamp() if piece.clip.start else np.inf)
+        recordings = [_recording(run, reading.causal) for run in _consecutive_runs(group)]
+        footage.recordings += recordings
+        listener.inform(_describe(camera, recordings))
+    return footage
+
+
+def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions: list[str]) -> list[StoredClip]:
+    camera = reading.camera or (reading.site and reading.site.camera_of(path))
+    if inputs.is_track_file(path):
+        pieces = read_clips(path, name, reading.tables, cautions.append)
+    else:
+        video = tracked(path, reading.detector, listener)
+        if video.damage:
+            cautions.append(f"{path}: {video.damage}")
+        zone, time_format = reading.tables.zone, reading.tables.time_format
+        try:
+            start = start_in_name(path, zone, time_format)
+            if start is None and time_format:
+                cautions.append(f"{path}: its name does not fit --time-format {time_format}")
+        except ValueError as error:
+            start = None
+            cautions.append(f"{path}: {error}")
+        start = start or (video.created and video.created.astimezone(zone))
+        clip = Clip("", name, video.frame_times_s, start, video.size, path, view=video.view)
+        pieces = [StoredClip(clip, video.sightings, follows=False)]
+    if camera:
+        return [replace(piece, clip=replace(piece.clip, camera=camera, named_by_user=True)) for piece in pieces]
+    return pieces
+
+
+def _consecutive_runs(pieces: list[StoredClip]) -> list[list[StoredClip]]:
+    runs: list[list[StoredClip]] = []
+    for piece in pieces:
+        if runs and _follows(runs[-1][-1].clip, piece):
+            runs[-1].append(piece)
+        else:
+            runs.append([piece])
+    return runs
+
+
+def _follows(earlier: Clip, piece: StoredClip) -> bool:
+    later = piece.clip
+    if not (earlier.start and later.start) or earlier.size != later.size or bool(earlier.video) != bool(later.video):
+        return False
+    apart_s = later.start.timestamp() - earlier.start.timestamp()
+    touching = apart_s > 0 and abs(apart_s - earlier.duration_s) <= _CONSECUTIVE_WITHIN_S
+    return touching and (piece.follows or later.video is not None)
+
+
+def _recording(pieces: list[StoredClip], causal: bool) -> Recording:
+    clips = tuple(piece.clip for piece in pieces)
+    offsets_s = tuple(accumulate((clip.duration_s for clip in clips[:-1]), initial=0.0))
+    tables = [
+        piece.tracks.with_columns(pl.col("t") + offset_s) for piece, offset_s in zip(pieces, offsets_s, strict=True)
+    ]
+    if clips[0].video is None:
+        named = [table.with_columns(clip=pl.lit(clip.name)) for table, clip in zip(tables, clips, strict=True)]
+        return Recording(clips, offsets_s, pl.concat(named, how="diagonal_relaxed"))
+    return Recording(clips, offsets_s, _tracks_of_videos(clips, offsets_s, tables, causal))
+
+
+def _tracks_of_videos(
+    clips: tuple[Clip, ...], offsets_s: tuple[float, ...], sightings: list[pl.DataFrame], causal: bool
+) -> Tracks:
+    """Treat consecutive files as one long video, then hand each row back to its own file."""
+    first_frames = np.cumsum([0, *(len(clip.frame_times_s) for clip in clips[:-1])], dtype=np.int32)
+    last_id = 0
+    for index, first_frame in enumerate(first_frames.tolist()):
+        if index:
+            later = sightings[index].with_columns(pl.col("frame") + first_frame)
+            sightings[index] = joining.continued(sightings[index - 1], later, offsets_s[index], last_id + 1)
+        last_id = int(sightings[index]["track"].to_numpy().max(initial=last_id))
+    size = clips[0].size
+    assert size is not None
+    if causal:
+        tracks = offline.causal_tracks(pl.concat(sightings), size)
+    else:
+        times_s = np.concatenate(
+            [clip.frame_times_s + offset_s for clip, offset_s in zip(clips, offsets_s, strict=True)]
+        )
+        tracks = offline.offline_tracks(pl.concat(sightings), times_s, size)
+    which = np.searchsorted(first_frames, tracks["frame"].to_numpy(), side="right") - 1
+    tracks = tracks.with_columns(
+        clip=pl.Series([clip.name for clip in clips]).gather(which), frame=pl.col("frame") - first_frames[which]
+    )
+    if clips[0].start is not None:
+        origins_s = np.array([clip.start.timestamp() for clip in clips if clip.start]) - offsets_s
+        stamps_us = np.round((origins_s[which] + tracks["t"].to_numpy()) * 1e6).astype(np.int64)
+        times = pl.Series(stamps_us).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(str(clips[0].start.tzinfo))
+        tracks = tracks.with_columns(time=times)
+    return tracks.sort("t", "track")
+
+
+def _describe(camera: str, recordings: list[Recording]) -> str:
+    names = [clip.name for recording in recordings for clip in recording.clips]
+    listed = ", ".join(names if len(names) <= 6 else [*names[:3], "...", names[-1]])
+    joined = f" joined into {len(recordings)}" if len(recordings) < len(names) else ""
+    length = duration_words(sum(recording.duration_s for recording in recordings))
+    return f"Camera {camera}: {len(names)} clip{'s' * (len(names) > 1)}{joined}, {length} ({listed})"

@@ -1,0 +1,1 @@
+"""Static reports: HTML, pictures and clips that work offline."""

@@ -1,0 +1,112 @@
+"""An event's thumbnail and clip, and the picture of a camera's normal flow."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+import polars as pl
+
+from oddsight.core.errors import InputError
+from oddsight.core.findings import Event
+from oddsight.core.settings import Privacy
+from oddsight.core.tracks import Recording, Tracks
+from oddsight.formats.video import Video
+from oddsight.formats.video_out import write_video
+from oddsight.normality import Lesson
+from oddsight.report import drawing
+from oddsight.report.stage import Stage
+
+_LEAD_S, _LONGEST_S = 2.0, 8.0
+_SHORTEST_STEP_S = 0.065
+_SKETCH_STEP_S = 0.1
+_TRAIL_S = 6.0
+Picture = tuple[float, Stage, np.ndarray]
+
+
+def write_picture(path: Path, bgr: np.ndarray) -> None:
+    path.write_bytes(cv2.imencode(path.suffix, bgr, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes())
+
+
+def write_event_media(event: Event, recording: Recording, privacy: Privacy, stem: Path) -> None:
+    """Write `stem`.mp4 and `stem`.jpg."""
+    offset_s = recording.offsets_s[[clip.name for clip in recording.clips].index(event.clip)]
+    peak_s = event.findings[0]["peak"] + offset_s
+    start_s = max(event.start + offset_s - _LEAD_S, peak_s - _LONGEST_S / 2, recording.start_s)
+    end_s = min(event.end + offset_s + _LEAD_S, start_s + _LONGEST_S, recording.start_s + recording.duration_s)
+    rows = recording.between(start_s - _TRAIL_S, end_s)
+    involved = rows.filter(pl.col("track").is_in(event.tracks))
+    thumbnails: list[np.ndarray] = []
+
+    def pictures() -> Iterator[tuple[float, np.ndarray]]:
+        for t, stage, canvas in _scenes(recording, start_s, end_s, privacy):
+            now = _rows_at(rows, t)
+            if recording.clips[0].video is None or privacy != "none":
+                drawing.draw_objects(canvas, stage, now, drawing.BYSTANDER, 1)
+            drawing.draw_trails(canvas, stage, involved.filter(pl.col("t").is_between(t - _TRAIL_S, t + 1e-3)))
+            drawing.draw_objects(canvas, stage, now.filter(pl.col("track").is_in(event.tracks)), drawing.INVOLVED, 2)
+            if t <= peak_s + 1e-3 or not thumbnails:
+                thumbnails[:] = [canvas]
+            yield t - start_s, canvas
+
+    write_video(stem.with_suffix(".mp4"), pictures())
+    write_picture(stem.with_suffix(".jpg"), thumbnails[0])
+
+
+def backdrop(recording: Recording, privacy: Privacy, on_plan: bool) -> tuple[Stage, np.ndarray]:
+    """The empty scene: the median of pictures from a recording's start, or only footprints."""
+    if not on_plan:
+        end_s = recording.start_s + min(recording.duration_s, 10)
+        filmed = list(_filmed(recording, recording.start_s, end_s, privacy, step_s=max(end_s / 7, 0.1)))
+        if filmed:
+            return filmed[0][1], np.median([canvas for _, _, canvas in filmed], axis=0).astype(np.uint8)
+    stage = _bare_stage(recording, on_plan)
+    return stage, stage.blank(recording.tracks)
+
+
+def write_flow_picture(recordings: list[Recording], lesson: Lesson, privacy: Privacy, path: Path) -> None:
+    stage, canvas = backdrop(max(recordings, key=lambda recording: len(recording.tracks)), privacy, lesson.on_plan)
+    canvas = cv2.convertScaleAbs(canvas, alpha=0.6)
+    drawing.draw_flow(canvas, stage, lesson.flow)
+    write_picture(path, canvas)
+
+
+def _scenes(recording: Recording, start_s: float, end_s: float, privacy: Privacy) -> Iterator[Picture]:
+    filmed = False
+    for picture in _filmed(recording, start_s, end_s, privacy, _SHORTEST_STEP_S):
+        filmed = True
+        yield picture
+    if not filmed:
+        stage = _bare_stage(recording, on_plan=not {"x1", "u"} & set(recording.tracks.columns))
+        blank = stage.blank(recording.tracks)
+        for t in np.arange(start_s, end_s + _SKETCH_STEP_S, _SKETCH_STEP_S).tolist():
+            yield t, stage, blank.copy()
+
+
+def _bare_stage(recording: Recording, on_plan: bool) -> Stage:
+    size = recording.clips[0].size
+    return Stage.of_view(size) if size and not on_plan else Stage.around(recording.tracks, on_plan)
+
+
+def _filmed(recording: Recording, start_s: float, end_s: float, privacy: Privacy, step_s: float) -> Iterator[Picture]:
+    """The source's pictures, as far as privacy allows and the files can still be read."""
+    last_s = -np.inf
+    for clip, offset_s in zip(recording.clips, recording.offsets_s, strict=True):
+        if clip.video is None or privacy == "skeleton" or not offset_s <= end_s or start_s > offset_s + clip.duration_s:
+            continue
+        with suppress(InputError), Video(clip.video) as video:
+            stage = Stage.of_view(video.size, video.pixel_aspect)
+            for frame in video.frames_between(start_s - offset_s, end_s - offset_s):
+                if (t := frame.t + offset_s) - last_s >= step_s:
+                    canvas, last_s = stage.fitted(frame.bgr()), t
+                    if privacy == "blur":
+                        canvas = drawing.hide_people(canvas, stage, _rows_at(recording.between(t - 1, t + 1), t))
+                    yield t, stage, canvas
+
+
+def _rows_at(rows: Tracks, t: float) -> Tracks:
+    """Each object's newest row, if it is recent for the rate of its track."""
+    recent = rows.filter(pl.col("t") <= t + 1e-3).with_columns(step_s=pl.col("t").diff().over("track"))
+    newest = recent.unique("track", keep="last", maintain_order=True)
+    return newest.filter(t - pl.col("t") <= 1.5 * pl.col("step_s").fill_null(0.1))

@@ -1,0 +1,29 @@
+"""Fills the HTML templates. Every value is escaped."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from oddsight.core.tracks import duration_words
+
+MEDIA = "report-media"
+
+
+def write_page(folder: Path, template: str, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("oddsight.report"), autoescape=True, undefined=jinja2.StrictUndefined,
+        trim_blocks=True, lstrip_blocks=True,
+    )  # fmt: skip
+    environment.filters |= {"duration": duration_words, "clock": _clock, "counted": _counted}
+    page = environment.get_template(template).render(media=MEDIA, **values)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _clock(t: float) -> str:
+    minutes, seconds = divmod(int(max(t, 0)), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

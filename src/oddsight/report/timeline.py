@@ -1,0 +1,63 @@
+"""A camera's scores on one axis: the wall clock if every clip has a start, else the clips end to end."""
+
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+
+from oddsight.core.tracks import Clip
+from oddsight.pipeline.scanning import CameraScan
+
+_MOST_BINS = 3000
+_MOST_NAMED_CLIPS = 1000
+
+
+class Timeline:
+    def __init__(self, camera: CameraScan) -> None:
+        self._camera = camera
+        self._clips = [clip for scanned in camera.scans for clip in scanned.recording.clips]
+        self.dated = all(clip.start for clip in self._clips)
+        total_s = sum(clip.duration_s for clip in self._clips)
+        self._bin_s = max(total_s / _MOST_BINS, 0.1)
+        self.origins_s: dict[str, float] = {}
+        """For each clip, where its `t` of 0 lies on the axis."""
+        next_s = 0.0
+        for scanned in camera.scans:
+            for clip, offset_s in zip(scanned.recording.clips, scanned.recording.offsets_s, strict=True):
+                undated_s = next_s + offset_s - scanned.recording.start_s
+                self.origins_s[clip.name] = _local_seconds(clip) if self.dated else undated_s
+            next_s += scanned.recording.duration_s + 0.04 * total_s / len(camera.scans)
+
+    def as_json(self) -> dict[str, Any]:
+        peaks: dict[int, float] = {}
+        for scanned in self._camera.scans:
+            frames = scanned.frames
+            axis_s = frames["t"] + frames["clip"].replace_strict(self.origins_s)
+            bins = frames.group_by(bin=(axis_s // self._bin_s).cast(int)).agg("score").rows()
+            for index, scores in bins:
+                peaks[index] = max(peaks.get(index, 0), *scores)
+        clips = sorted(
+            (self.origins_s[clip.name] + clip.frame_times_s[0], index) for index, clip in enumerate(self._clips)
+        )
+        covered: list[list[float]] = []
+        for start_s, index in clips:
+            end_s = start_s + self._clips[index].duration_s
+            if covered and start_s - covered[-1][1] <= max(self._bin_s, 2.0 * self.dated):
+                covered[-1][1] = max(covered[-1][1], end_s)
+            else:
+                covered.append([start_s, end_s])
+        named = clips if len(clips) <= _MOST_NAMED_CLIPS else []
+        return {
+            "dated": self.dated,
+            "binSeconds": self._bin_s,
+            "threshold": self._camera.lesson.threshold,
+            "peaks": [[index, round(score, 2)] for index, score in sorted(peaks.items())],
+            "covered": np.round(covered, 2).tolist(),
+            "clips": [[start_s, self.origins_s[self._clips[i].name], self._clips[i].name] for start_s, i in named],
+        }
+
+
+def _local_seconds(clip: Clip) -> float:
+    """The site's own clock as if it were UTC, so that a browser in any zone shows the same times."""
+    assert clip.start is not None
+    return clip.start.replace(tzinfo=UTC).timestamp()
