@@ -80,9 +80,8 @@ def _with_scores(truth: pl.DataFrame, table: pl.DataFrame, key: list[str], path:
 
 
 def _tracking(truth: pl.DataFrame, tracks: pl.DataFrame, clip: list[str], ignore_smaller: float) -> dict[str, float]:
-    if "confidence" in truth.columns:  # MOT labels flag the rows to leave out with 0.
-        truth = truth.filter(pl.col("confidence").ne_missing(0))
-    if truth.is_empty():
+    truth = truth.with_columns(counts=pl.col("confidence").ne_missing(0) if "confidence" in truth.columns else True)
+    if not truth["counts"].any():
         raise InputError("the labels hold no boxes")
     if "label" in tracks.columns:
         tracks = tracks.filter(

@@ -3,6 +3,7 @@
 from collections import Counter
 
 import numpy as np
+import polars as pl
 
 from oddsight.core.tracks import BOX, Tracks
 from oddsight.geometry import boxes
@@ -12,12 +13,23 @@ _NOBODY: tuple[list[object], np.ndarray] = ([], np.empty((0, 4)))
 
 
 def tracking_counts(truth: Tracks, tracks: Tracks) -> Counter[str]:
-    """The errors in one clip. Counts of several clips add up."""
-    counts = Counter({"labelled_boxes": len(truth), "tracked_boxes": len(tracks)})
+    """The errors in one clip. Counts of several clips add up.
+
+    A labelled row whose `counts` is false, MOT's flag 0, is neither missed nor makes the box on it false.
+    """
+    counts = Counter({"labelled_boxes": int(truth["counts"].sum()), "tracked_boxes": len(tracks)})
     together: Counter[tuple[object, object]] = Counter()
     partner: dict[object, object] = {}
     tracked = _by_frame(tracks)
-    for frame, (people, labelled) in sorted(_by_frame(truth).items()):
+    wanted = _by_frame(truth.filter("counts"))
+    for frame, (_, optional) in _by_frame(truth.filter(~pl.col("counts"))).items():
+        ids, found = tracked.get(frame, _NOBODY)
+        overlap = boxes.iou(np.concatenate([optional, wanted.get(frame, _NOBODY)[1]]), found)
+        pairs = boxes.match(np.where(overlap >= _LEAST_IOU, 1 - overlap, np.inf), 2)
+        kept = sorted(set(range(len(ids))) - {column for row, column in pairs if row < len(optional)})
+        tracked[frame] = [ids[column] for column in kept], found[kept]
+        counts["tracked_boxes"] -= len(ids) - len(kept)
+    for frame, (people, labelled) in sorted(wanted.items()):
         ids, found = tracked.get(frame, _NOBODY)
         overlap = boxes.iou(labelled, found)
         together.update((people[row], ids[column]) for row, column in np.argwhere(overlap >= _LEAST_IOU))

@@ -98,7 +98,13 @@ def typed(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFram
     table = table.with_columns(numbers(table, name, path).cast(types[name]) for name in types if name in table.columns)
     if "frame" in table.columns:
         frames = numbers(table, "frame", path)
-        refuse_first(table, (frames % 1 != 0) | (frames < 0) | (frames >= 2**31), "frame", path, "a frame number")
+        refuse_first(
+            table,
+            (frames % 1 != 0) | (frames < 0) | (frames.cast(pl.Float64) >= 2**31),
+            "frame",
+            path,
+            "a frame number",
+        )
         table = table.with_columns(frames.cast(pl.Int32))
     if "track" in table.columns:
         table = table.with_columns(_ids(table["track"]))

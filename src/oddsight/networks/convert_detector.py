@@ -18,6 +18,7 @@ from torch import Tensor, nn
 
 from oddsight.core.errors import SettingError
 
+_DECODER_LAYERS = 4
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 _IMAGENET_MEAN, _IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
@@ -163,7 +164,8 @@ class _DetrTransformer(nn.Module):
         scene = torch.cat([tokens, kept[-1:]], dim=1)
         anchors, heads = detr.query_position_embeddings.weight[None], config.decoder_attention_heads
         queries = torch.zeros_like(anchors)
-        for layer in detr.decoder.layers:
+        # DETR trains its heads on every decoder layer. The last ones mostly remove duplicates, which we do anyway.
+        for layer in detr.decoder.layers[:_DECODER_LAYERS]:
             seen = _attend(layer.self_attn, heads, queries + anchors, queries, anchors)
             queries = layer.self_attn_layer_norm(queries + seen)
             seen = _attend(layer.encoder_attn, heads, queries + anchors, scene, all_positions)

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from oddsight.core.frame import Size
+from oddsight.core.frame import PERSON, Size
 from oddsight.core.tracks import BOX, Tracks
 from oddsight.geometry import boxes
 from oddsight.perception.sightings import CORRECTION, INTERNAL
 
-_POSITION_SMOOTHING_S = 0.3
+_POSITION_SMOOTHING_S = 0.4
 _SIZE_SMOOTHING_S = 0.7
 
 
@@ -42,7 +42,22 @@ def offline_tracks(sightings: pl.DataFrame, frame_times_s: np.ndarray, size: Siz
         pl.col("label").drop_nulls().last().over("track"),
         pl.col("confidence").forward_fill().backward_fill().over("track"),
     )
-    return _within_frame(tracks.sort("frame", "track"), size)
+    return _within_frame(_without_fragments(tracks).sort("frame", "track"), size)
+
+
+def _without_fragments(tracks: Tracks) -> Tracks:
+    """Drop a head or legs seen past an obstacle: a short box that goes nowhere and clings to a taller person."""
+    people = tracks.filter(label=PERSON).select("track", "frame", *BOX, height=pl.col("y2") - pl.col("y1"))
+    travelled = pl.max_horizontal(pl.col(edge).max() - pl.col(edge).min() for edge in ("x1", "y1"))
+    staying = people.filter((travelled < 1.5 * pl.col("height").median()).over("track"))
+    pairs = staying.with_columns(rows=pl.len().over("track")).join(people, on="frame", suffix="_other")
+    clinging = pairs.filter(
+        pl.col("height_other") > 1.5 * pl.col("height"),
+        ((pl.col("x1") + pl.col("x2")) / 2).is_between("x1_other", "x2_other"),
+        ((pl.col("y1") + pl.col("y2")) / 2).is_between("y1_other", "y2_other"),
+    )
+    shares = clinging.group_by("track").agg(share=pl.col("frame").n_unique() / pl.col("rows").first())
+    return tracks.join(shares.filter(pl.col("share") > 0.7), on="track", how="anti")
 
 
 def _within_frame(tracks: Tracks, size: Size) -> Tracks:

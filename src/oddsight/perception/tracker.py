@@ -19,6 +19,8 @@ _BIRTH_CONFIDENCE, _BIRTH_CONFIDENCE_ALONE = 0.96, 0.8
 _REMEMBERED_S, _REMEMBERED_AT_EDGE_S = 4.0, 2.0
 _HELD_S = 120.0
 """How long an object that the detector cannot find, such as a person on the floor, is kept by its pixels alone."""
+_HIDDEN_SHARE = 0.55
+_WORTH_A_LOOK = 0.65
 _SIZE_INERTIA = 0.65
 """The share of its old size that a box keeps when the detection is crowded or unsure."""
 _DISTANCE_COST, _GROWTH_COST, _UNLIKENESS_COST, _HIGHEST_COST = 0.45, 1.5, 5.0, 3.2
@@ -93,7 +95,12 @@ class Tracker:
         bgr = glance.frame.bgr()
         tracked = _boxes_of(awake)
         blobs = glance.motion_apart_from(np.empty((0, 4)))
-        regions = np.concatenate([blobs[boxes.covered(blobs, tracked).sum(axis=1) < 0.5], tracked])
+        blobs = blobs[boxes.covered(blobs, tracked).sum(axis=1) < 0.5]
+        # Those whom flow still holds well are left out, unless they touch someone who is looked at.
+        doubted = np.array([target.doubt >= _WORTH_A_LOOK or self._scene_changed for target in awake], bool)
+        doubted |= boxes.covered(tracked, np.concatenate([blobs, tracked[doubted]])).sum(axis=1) > 0
+        awake = [target for target, wanted in zip(awake, doubted, strict=True) if wanted]
+        regions = np.concatenate([blobs, tracked[doubted]])
         found = self._lookout.look(glance, bgr, regions)
         looks = appearance.describe(glance, bgr, found.boxes)
         pairs = boxes.match(self._costs(found, looks, glance.frame.t), _HIGHEST_COST)
@@ -111,7 +118,8 @@ class Tracker:
                 self._miss(target, glance, bgr, found)
         for column in sorted(set(range(len(found))) - {column for _, column in pairs}):
             alone = overlaps[column].max() < 0.2 and glance.foreground_share(found.boxes[column]) > 0.2
-            if found.confidence[column] >= (_BIRTH_CONFIDENCE_ALONE if alone else _BIRTH_CONFIDENCE):
+            sure = found.confidence[column] >= (_BIRTH_CONFIDENCE_ALONE if alone else _BIRTH_CONFIDENCE)
+            if sure and not self._behind_a_target(found, column, glance.frame.t):
                 self._begin(glance, found, column, looks[column])
         for target in self._targets:
             if not target.lost:
@@ -140,6 +148,14 @@ class Tracker:
         cost += 0.5 * (1 - found.confidence)
         other_family = np.array([target.family for target in targets])[:, None] != FAMILY_OF_LABEL[found.labels]
         return np.where(other_family, np.inf, cost)
+
+    def _behind_a_target(self, found: Detections, column: int, t: float) -> bool:
+        """Such a box is as often a part of that target as someone else, so its track waits until it comes out."""
+        family = FAMILY_OF_LABEL[found.labels[column]]
+        rivals = [
+            target for target in self._targets if target.family == family and target.seen_s == t and target.hits > 1
+        ]
+        return bool(boxes.covered(found.boxes[column, None], _boxes_of(rivals)).max(initial=0) > _HIDDEN_SHARE)
 
     def _miss(self, target: Target, glance: Glance, bgr: np.ndarray, found: Detections) -> None:
         """Hold a target whose pixels are still there; otherwise remember it as lost."""

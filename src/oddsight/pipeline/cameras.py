@@ -14,6 +14,7 @@ from oddsight.pipeline.inputs import printable
 
 _SAME_VIEW, _SAME_VIEW_IF_NAMED_ALIKE = 0.5, 0.3
 _MOST_LOOKS = 12
+_SAYS_NOTHING = ("clip", "clips", "video", "videos", "footage", "recordings")
 _CHANNEL = re.compile(r"(?<![a-z])(?:camera|channel|cam|ch)[ _-]?(\d{1,4})(?!\d)", re.I)
 
 
@@ -91,7 +92,7 @@ def _name(path: Path, channel: re.Match[str] | None) -> str:
     stem = without_times(path.stem)
     stem = re.sub(r"[-_ .]+\d*$", "", stem) if stem != path.stem or re.search(r"[-_ .]\d+$", stem) else stem
     wordy = (name for name in [stem.strip("-_ ."), *path.absolute().parent.parts[::-1]] if re.search(r"[^\W\d_]", name))
-    return printable(next(wordy, "camera"))
+    return printable(next((name for name in wordy if name.lower() not in _SAYS_NOTHING), "camera"))
 
 
 def _unused(name: str, taken: list[str]) -> str:

@@ -1,0 +1,56 @@
+"""What the benchmarks share: where the data is, and how a whole command is measured."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from oddsight.formats.atomic import cache_folder
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall_s: float
+    peak_mb: float
+
+
+def parser(description):
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("--data", type=Path, required=True, help="the folder of data sets; see docs/benchmarks.md")
+    return arguments
+
+
+def measure(*command, env=None):
+    started_s = time.perf_counter()
+    process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, env=env)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"failed: {command}")
+    return Cost(time.perf_counter() - started_s, usage.ru_maxrss / 1024)
+
+
+def oddsight_command(scratch, *arguments):
+    """Run with converted networks but no cached tracks."""
+    cache = Path(scratch) / "cache"
+    shutil.rmtree(cache, ignore_errors=True)
+    cache.mkdir()
+    for kind in ("networks", "compiled", "models"):
+        (cache / kind).symlink_to(cache_folder(kind))
+    return measure(sys.executable, "-m", "oddsight", *arguments, env=os.environ | {"ODDSIGHT_CACHE": str(cache)})
+
+
+def every_row(labels, scratch):
+    """A copy of MOT labels in which the rows flagged as optional count too."""
+    copy = Path(scratch) / labels.name
+    pl.read_csv(labels, has_header=False).with_columns(pl.nth(6) * 0 + 1).write_csv(copy, include_header=False)
+    return copy
+
+
+def row(*cells):
+    print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
