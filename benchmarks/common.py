@@ -40,7 +40,7 @@ def oddsight_command(scratch, *arguments):
     cache = Path(scratch) / "cache"
     shutil.rmtree(cache, ignore_errors=True)
     cache.mkdir()
-    for kind in ("networks", "compiled", "models"):
+    for kind in ("networks", "compiled"):
         (cache / kind).symlink_to(cache_folder(kind))
     return measure(sys.executable, "-m", "oddsight", *arguments, env=os.environ | {"ODDSIGHT_CACHE": str(cache)})
 

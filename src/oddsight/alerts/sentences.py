@@ -4,7 +4,7 @@ _SPEED_UNITS = {"body heights": "body heights a second", "metres": "m/s", "pixel
 
 
 def reason(signal: str, subject: str, measured: float, usual: float, unit: str) -> str:
-    """`subject` is the object's class, or empty if that is not known."""
+    """`subject` is the object's class, empty if that is not known, or for a posture the part of the body."""
     person = subject == "person"
     others = "people" if person else "others"
     match signal:
@@ -19,6 +19,14 @@ def reason(signal: str, subject: str, measured: float, usual: float, unit: str) 
             text = f"{measured:.0f} pixels tall where {others} here are {usual:.0f}"
         case "shape":
             text = f"{measured:.1f} body heights wide where {others} here are {usual:.1f}"
+        case "jolt":
+            text = f"lurching by {measured:.1f} body heights a second where {others} here sway by {usual:.1f}"
+        case "posture":
+            return f"{subject.capitalize()} {measured:.2f} body heights out of place, where people vary by {usual:.2f}"
+        case "skeleton":
+            text = f"moving the body unlike anyone in the normal footage: {measured:.1f} where {usual:.1f} is usual"
+        case "forecast":
+            text = f"{measured:.2f} {unit} off the forecast path, where {others} stray by {usual:.2f}"
         case "hour":
             text = f"in view at an hour that sees {measured:.1f} passers-by, where the usual hour sees {usual:.1f}"
         case "class":

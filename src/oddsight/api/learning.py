@@ -1,13 +1,21 @@
 """The `learn` verb."""
 
+from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Any, Unpack
+
+import polars as pl
 
 from oddsight.api.options import AnyPath, Paths, ReadingChoices, output_path, path_list, reading_from
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
+from oddsight.core.settings import ALERTS_PER_DAY
+from oddsight.normality import Model, Validation
 from oddsight.pipeline import footage
 from oddsight.pipeline.models import load_model, new_model, save_model
+
+if TYPE_CHECKING:
+    from oddsight.core.tracks import Recording
 
 
 def learn(
@@ -16,19 +24,45 @@ def learn(
     *,
     method: str | None = None,
     model: AnyPath | None = None,
+    settings: dict[str, Any] | None = None,
+    seed: int = 0,
+    validation: Paths | None = None,
+    validation_labels: AnyPath | None = None,
     listener: Listener | None = None,
     **choices: Unpack[ReadingChoices],
 ) -> Path:
     """Learn what is normal from normal footage or tracks, and return the model's folder.
 
-    With `model`, add to what that model knows.
+    With `model`, add to what that model knows. docs/methods.md lists each method's `settings`, and what it does
+    with a `validation` set.
     """
-    paths, listener = path_list(inputs), listener or Listener()
+    paths, listener, reading = path_list(inputs), listener or Listener(), reading_from(choices)
     target = output_path(output, paths, folder=True)
-    stored = load_model(Path(model)) if model else new_model(method or "density")
+    if not 0 <= seed < 2**32:
+        raise InputError("--seed must be from 0 to 4,294,967,295")
+    if validation_labels and not validation:
+        raise InputError("--validation-labels needs --validation")
+    stored = load_model(Path(model), settings or {}) if model else new_model(method or "density", settings or {}, seed)
     if method not in (None, stored.method):
         raise InputError(f"{model}: its method is {stored.method}, not {method}")
-    loaded = footage.load(paths, reading_from(choices), listener, stored.views, stored.normality.cameras())
-    stored.normality.learn(loaded.recordings, listener)
+    loaded = footage.load(paths, reading, listener, stored.views, stored.normality.cameras())
+    checks = None
+    if validation:
+        cameras = list(loaded.by_camera())
+        others = footage.load(path_list(validation), reading, listener, list(stored.views), cameras).recordings
+        checks = Validation(others, None)
+        if validation_labels:
+            from oddsight.evaluation.protocols import read_labels
+
+            checks = Validation(others, partial(_auc, others, read_labels(Path(validation_labels), reading.tables)))
+    stored.normality.learn(loaded.recordings, listener, checks)
     save_model(stored, target)
     return target
+
+
+def _auc(recordings: list["Recording"], labels: pl.DataFrame, model: Model) -> float:
+    from oddsight.evaluation.protocols import compare
+    from oddsight.pipeline.scanning import scan_recording
+
+    frames = pl.concat(scan_recording(recording, [model], ALERTS_PER_DAY, False).frames for recording in recordings)
+    return compare(frames, labels, "the validation set", "the validation labels")["auc_roc"]

@@ -9,7 +9,9 @@ from oddsight.core.errors import InputError
 from oddsight.formats.start_times import zone_named
 from oddsight.formats.track_columns import TableOptions
 from oddsight.networks.detectors import DEFAULT_DETECTOR, Detector
+from oddsight.networks.pose_estimators import PoseEstimator, default_pose_model
 from oddsight.pipeline.footage import Reading
+from oddsight.pipeline.tracking import Networks
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
@@ -26,7 +28,8 @@ class ReadingChoices(TableChoices, total=False):
     site: AnyPath | None
     camera: str | None
     detector: AnyPath | None
-    pose: bool
+    pose: AnyPath | bool
+    """A pose model; True for the default one if it is present; False for none."""
 
 
 def path_list(paths: Paths | None) -> list[Path]:
@@ -46,8 +49,14 @@ def reading_from(choices: ReadingChoices, causal: bool = False) -> Reading:
         from oddsight.formats.site_file import read_site  # Pydantic takes a while to import.
 
         site = read_site(Path(site_path))
+    pose, advice = choices.get("pose", True), None
+    if pose is True and not (pose := default_pose_model()).is_file():
+        advice = f"No pose model, so people are followed by their boxes. To add one run `make pose`, which gets {pose}"
+        pose = False
     detector = Detector(os.fspath(choices.get("detector") or DEFAULT_DETECTOR))
-    return Reading(table_options(choices, site and site.timezone), detector, choices.get("camera"), site, causal)
+    networks = Networks(detector, None if isinstance(pose, bool) else PoseEstimator(os.fspath(pose)))
+    tables = table_options(choices, site.timezone if site else None)
+    return Reading(tables, networks, choices.get("camera"), site, causal, advice)
 
 
 def output_path(output: AnyPath, inputs: list[Path], *, folder: bool) -> Path:

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Unpack, get_args
+from typing import Any, Unpack, get_args
 
 import polars as pl
 
@@ -36,6 +36,7 @@ def scan(
     alerts_per_day: float = ALERTS_PER_DAY,
     causal: bool = False,
     privacy: Privacy = "none",
+    settings: dict[str, Any] | None = None,
     listener: Listener | None = None,
     **choices: Unpack[ReadingChoices],
 ) -> Scan:
@@ -51,7 +52,9 @@ def scan(
         raise InputError(f"--privacy must be one of {', '.join(get_args(Privacy))}")
     paths, listener = path_list(inputs), listener or Listener()
     target = None if output is None else output_path(output, paths, folder=True)
-    models = [load_model(folder) for folder in path_list(model)]
+    if settings and not model:
+        raise InputError("--set changes the settings of a --model")
+    models = [load_model(folder, settings or {}) for folder in path_list(model)]
     views = [view for stored in models for view in stored.views]
     known = list(dict.fromkeys(camera for stored in models for camera in stored.normality.cameras()))
     loaded = footage.load(paths, reading_from(choices, causal), listener, views, known)

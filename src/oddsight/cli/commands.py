@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import oddsight
-from oddsight.cli.options import READING_OPTIONS, TABLE_OPTIONS, Causal, Inputs, with_options
+from oddsight.cli.options import READING_OPTIONS, TABLE_OPTIONS, Causal, Inputs, MethodSettings, with_options
 from oddsight.cli.terminal import say, terminal
 from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, Privacy
 
@@ -25,13 +25,14 @@ def scan(
     alerts_per_day: Annotated[float, Option(help="The most alerts a day that normal footage raises.")] = ALERTS_PER_DAY,
     causal: Causal = False,
     privacy: Annotated[Privacy, Option(help="Blur people, or draw no source pixels at all.")] = "none",
+    settings: MethodSettings = None,
     **choices: Any,
 ) -> None:
     """Find and explain what was unusual."""
     with terminal() as listener:
         result = oddsight.scan(
             inputs, output, model=model, alerts_per_day=alerts_per_day, causal=causal, privacy=privacy,
-            listener=listener, **choices,
+            settings=settings, listener=listener, **choices,
         )  # fmt: skip
         for event in sorted(result.events, key=lambda event: -event.score)[:_EVENTS_SHOWN]:
             say(f"  {event.clip} at {event.start:.1f} s, {event.kind}: {event.reason}")
@@ -60,11 +61,19 @@ def learn(
     output: Annotated[Path, Option("--output", "-o", help="The model's folder.")],
     method: Annotated[str | None, Option(help="How to model normal.", show_default="density")] = None,
     model: Annotated[Path | None, Option(help="Go on from this model.")] = None,
+    settings: MethodSettings = None,
+    seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
+    validation: Annotated[list[Path] | None, Option(help="Footage or tracks to check the learning on.")] = None,
+    validation_labels: Annotated[Path | None, Option(help="Frame labels for the validation set.")] = None,
     **choices: Any,
 ) -> None:
     """Learn what is normal from normal footage."""
     with terminal() as listener:
-        say(f"Model: {oddsight.learn(inputs, output, method=method, model=model, listener=listener, **choices)}")
+        folder = oddsight.learn(
+            inputs, output, method=method, model=model, settings=settings, seed=seed, validation=validation,
+            validation_labels=validation_labels, listener=listener, **choices,
+        )  # fmt: skip
+        say(f"Model: {folder}")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -19,8 +20,13 @@ def pairs(text: str) -> dict[str, str]:
     return {name.strip().lower(): value.strip() for name, _, value in parts}
 
 
-def _option(name: str, kind: Any, text: str, default: Any = None, **more: Any) -> inspect.Parameter:
-    annotation = Annotated[kind, typer.Option(help=text, rich_help_panel="Reading the input", **more)]
+MethodSettings = Annotated[
+    Any, typer.Option("--set", parser=pairs, metavar="PAIRS", help="The method's own settings: branch=pose,size=paper.")
+]
+
+
+def _option(name: str, kind: Any, text: str, *flags: str, default: Any = None, **more: Any) -> inspect.Parameter:
+    annotation = Annotated[kind, typer.Option(*flags, help=text, rich_help_panel="Reading the input", **more)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
@@ -34,7 +40,8 @@ READING_OPTIONS = [
     _option("site", Path | None, "A site file (TOML)."),
     _option("camera", str | None, "Take all the input to be from this one camera."),
     _option("detector", str | None, "A transformers detector on the hub or in a folder, or a YOLO ONNX file."),
-    _option("pose", bool, "Find each person's skeleton.", default=True),
+    _option("pose", str | None, "A BlazePose .tflite file, or ViTPose on the hub or in a folder."),
+    _option("no_pose", bool, "Find no skeletons.", "--no-pose", default=False),
     *TABLE_OPTIONS,
 ]
 
@@ -45,7 +52,14 @@ def with_options(shared: list[inspect.Parameter]) -> Callable[[Any], Any]:
     def extend(command: Any) -> Any:
         signature = inspect.signature(command)
         own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
-        command.__signature__ = signature.replace(parameters=own + shared)
-        return command
+
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            if "pose" in values:
+                values["pose"] = not values.pop("no_pose") and (values["pose"] or True)
+            command(**values)
+
+        run.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+        return run
 
     return extend

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import polars as pl
 
-KINDS = ("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose")
+KINDS = ("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose", "unusual-motion")
 """In order of priority: an event takes the first kind among its findings."""
 
 EVIDENCE = pl.Schema(
@@ -25,12 +25,26 @@ EVIDENCE = pl.Schema(
 )
 
 
+WORTH_NOTING = 0.3
+
+
+def evidence_table(rows: np.ndarray, scores: np.ndarray, alerting: np.ndarray, **facts: Any) -> pl.DataFrame:
+    """`EVIDENCE` for those of `rows` that stand out. A fact is one value, or one for each row."""
+    noted = np.flatnonzero((scores > WORTH_NOTING) | alerting)
+    columns = {"row": rows, "score": scores, "alerting": alerting, **facts}
+    return pl.DataFrame({name: np.broadcast_to(columns[name], len(rows))[noted] for name in EVIDENCE}).cast(EVIDENCE)
+
+
 @dataclass(frozen=True)
 class Scored:
     """A score for each row of a chunk, and `EVIDENCE` for the rows in which some signal stands out."""
 
     scores: np.ndarray
     evidence: pl.DataFrame
+
+    @classmethod
+    def unknown(cls, count: int) -> Self:
+        return cls(np.full(count, np.nan), pl.DataFrame(schema=EVIDENCE))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -7,9 +7,11 @@ import polars as pl
 
 from oddsight.core.errors import InputError
 from oddsight.core.frame import PERSON
+from oddsight.core.settings import FALSE_ALERTS_PER_HOUR
 from oddsight.core.tracks import BOX
 from oddsight.evaluation import anomalies
 from oddsight.evaluation.tracking import tracking_counts, tracking_metrics
+from oddsight.formats.pose_files import read_masks
 from oddsight.formats.track_columns import TableOptions
 from oddsight.formats.track_files import read_columns
 
@@ -21,16 +23,31 @@ _EVENT_COLUMNS = pl.Schema(
 def evaluate(
     result: Path, labels: Path, options: TableOptions, false_alerts_per_hour: float, ignore_smaller: float
 ) -> dict[str, float]:
-    truth = read_columns(labels, options)
+    truth = read_labels(labels, options)
+    path = result / ("tracks.parquet" if "track" in truth.columns else "frames.parquet") if result.is_dir() else result
+    events = None
+    if (result / "events.jsonl").is_file():
+        events = pl.read_ndjson((result / "events.jsonl").read_bytes(), schema=_EVENT_COLUMNS)
+    return compare(read_columns(path, options), truth, path, labels, events, false_alerts_per_hour, ignore_smaller)
+
+
+def read_labels(path: Path, options: TableOptions) -> pl.DataFrame:
+    return read_masks(path) if path.is_dir() or path.suffix.lower() == ".npy" else read_columns(path, options)
+
+
+def compare(
+    table: pl.DataFrame, truth: pl.DataFrame, path: Path | str, labels: Path | str, events: pl.DataFrame | None = None,
+    false_alerts_per_hour: float = FALSE_ALERTS_PER_HOUR, ignore_smaller: float = 0.0,
+) -> dict[str, float]:  # fmt: skip
+    """`path` and `labels` name the two tables in messages."""
     by_frame = "track" not in truth.columns
-    path = result / ("frames.parquet" if by_frame else "tracks.parquet") if result.is_dir() else result
-    table = read_columns(path, options)
     clip = [name for name in ("camera", "clip") if name in truth.columns and name in table.columns]
     if "clip" not in clip:
         for side, file in ((truth, labels), (table, path)):
             if "clip" in side.columns and side["clip"].n_unique() > 1:
                 raise InputError(f"{file} has several clips, but the other file has no clip column")
         truth, table = (side.with_columns(clip=pl.lit("")) for side in (truth, table))
+        events = None if events is None else events.with_columns(clip=pl.lit(""))
         clip.append("clip")
     if "anomalous" not in truth.columns:
         _require(truth, labels, "frame", "track", *BOX)
@@ -49,19 +66,19 @@ def evaluate(
         )
         rows = rows.with_columns(pl.col("t").fill_null(pl.col("frame") * period_s.over(clip)).fill_nan(0).fill_null(0))
         metrics |= anomalies.alert_metrics(rows, clip, false_alerts_per_hour)
-        if (events := result / "events.jsonl").is_file() and "clip" in read_columns(labels, options).columns:
-            metrics |= anomalies.raised_metrics(rows, clip, pl.read_ndjson(events.read_bytes(), schema=_EVENT_COLUMNS))
+        if events is not None:
+            metrics |= anomalies.raised_metrics(rows, clip, events)
     return metrics
 
 
-def _require(table: pl.DataFrame, path: Path, *names: str) -> None:
+def _require(table: pl.DataFrame, path: Path | str, *names: str) -> None:
     if missing := [name for name in names if name not in table.columns]:
         raise InputError(f"{path}: it needs the columns {', '.join(missing)}")
     if table.is_empty() and "score" in names:
         raise InputError(f"{path}: the table has no rows")
 
 
-def _with_scores(truth: pl.DataFrame, table: pl.DataFrame, key: list[str], path: Path) -> pl.DataFrame:
+def _with_scores(truth: pl.DataFrame, table: pl.DataFrame, key: list[str], path: Path | str) -> pl.DataFrame:
     """Exactly the labelled rows. One that the result lacks had nobody in it, and gets the lowest score."""
     if "track" in key:
         truth, table = (side.with_columns(pl.col("track").cast(pl.String)) for side in (truth, table))

@@ -4,12 +4,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
 from oddsight.core.errors import InputError
-from oddsight.core.tracks import BOX, Tracks
+from oddsight.core.pose import joints_of
+from oddsight.core.tracks import BOX, CHUNK_ROWS, Tracks
+from oddsight.formats import pose_files
 from oddsight.formats.tables import LINE, numbers, plain_name, refuse_first
 from oddsight.formats.wall_times import from_epoch, wall_times
+from oddsight.geometry.skeletons import boxes_around
 
 _ALIASES = {
     "camera": ("cameraid", "cam", "camid"),
@@ -26,6 +30,7 @@ _ALIASES = {
     "y2": ("ymax", "bottom"),
     "width": ("w", "bbwidth"),
     "height": ("h", "bbheight"),
+    "pose": ("keypoints",),
 } | dict.fromkeys(("u", "v", "x", "y", "observed", "score", "anomalous"), ())
 _POSITIONS = (("x", "y"), BOX, ("u", "v"))
 _MOT = ("frame", "track", "x1", "y1", "width", "height", "confidence")
@@ -53,6 +58,8 @@ class TableOptions:
 
 
 def with_our_names(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFrame:
+    if pose_files.is_skeleton_table(table):
+        return pose_files.from_skeleton_table(table, path)
     if "column_1" in table.columns and not options.columns:
         return _from_headerless(table, path)
     free = [name for name in table.columns if name != LINE]
@@ -106,6 +113,8 @@ def typed(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFram
             "a frame number",
         )
         table = table.with_columns(frames.cast(pl.Int32))
+    if "pose" in table.columns:
+        table = table.with_columns(pose=pose_files.typed_poses(table["pose"], path))
     if "track" in table.columns:
         table = table.with_columns(_ids(table["track"]))
     for name in {"observed", "anomalous"} & set(table.columns):
@@ -154,9 +163,13 @@ def _with_times(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.Da
 
 def complete_tracks(table: pl.DataFrame, path: Path, options: TableOptions) -> tuple[Tracks, int]:
     """Rows with `clip`, `track`, `frame`, `t` and a position, and how many rows lacked one of these."""
+    if "pose" in table.columns and not set(BOX) <= set(table.columns):
+        corners = [boxes_around(joints_of(piece["pose"])) for piece in table.iter_slices(CHUNK_ROWS)]
+        boxes = pl.DataFrame(np.concatenate([np.empty((0, 4), "f4"), *corners]), list(BOX), orient="row")
+        table = table.with_columns(boxes.fill_nan(None))
     position = [name for names in _POSITIONS if set(names) <= set(table.columns) for name in names]
     if "track" not in table.columns or not position:
-        lacking = "position (x1, y1, x2, y2, or x, y, or u, v)" if "track" in table.columns else "track"
+        lacking = "position (x1, y1, x2, y2, or x, y, or u, v, or pose)" if "track" in table.columns else "track"
         have = ", ".join(name for name in table.columns if name != LINE)
         raise InputError(f"{path}: no column for the {lacking} among {have}; map yours with --columns")
     clock = next((name for name in ("t", "time", "frame") if name in table.columns), None)

@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,11 @@ import polars as pl
 from oddsight.core.errors import InputError
 from oddsight.core.frame import PERSON
 from oddsight.core.tracks import Clip, Recording, Tracks
-from oddsight.formats import tables
+from oddsight.formats import pose_files, tables
 from oddsight.formats.track_columns import TableOptions, complete_tracks, typed, with_our_names
 
 WRITTEN_SUFFIXES = (".parquet", ".csv", ".txt")
-TRACK_SUFFIXES = (*WRITTEN_SUFFIXES, ".tsv")
+TRACK_SUFFIXES = (*WRITTEN_SUFFIXES, ".tsv", ".json")
 FORMAT_VERSION = 1
 MOST_FRAMES = 50_000_000
 _METADATA_KEY = "oddsight"
@@ -32,10 +32,14 @@ class StoredClip:
     tracks: Tracks
     follows: bool
     """Whether it carries on from the clip before it."""
+    one_person: bool = False
+    """A skeleton file: the other people of its clip are in the files beside it."""
 
 
 def read_columns(path: Path, options: TableOptions) -> pl.DataFrame:
     """A table under our names and types, whatever columns it has."""
+    if path.suffix.lower() == ".json" and path.is_file():
+        return typed(pose_files.read_alphapose(path), path, options)
     return typed(with_our_names(tables.read_table(path, options.is_known), path, options), path, options)
 
 
@@ -43,7 +47,7 @@ def read_clips(path: Path, name: str, options: TableOptions, caution: Callable[[
     """`name` is for the clip of a file with no clip column."""
     table = read_columns(path, options)
     if "clip" not in table.columns:
-        table = table.with_columns(clip=pl.lit(name))
+        table = table.with_columns(clip=pl.lit(name.removesuffix(pose_files.ALPHAPOSE_ENDING)))
     described = _descriptions(path)
     if table.is_empty() and not described:
         raise InputError(f"{path}: the table has no rows")
@@ -79,9 +83,9 @@ def _stored(
     if facts:
         ends = facts["first_frame"], facts["last_frame"]
         frames, t = np.r_[ends[0], frames, ends[1]], np.r_[facts["first_t"], t, facts["last_t"]]
-    elif len(frames) > 1 and 0 < frames[0] < MOST_FRAMES / 50:
+    elif 0 < frames[0] < MOST_FRAMES / 50:
         # Empty frames before the first row were watched too, if the times count from frame 0.
-        period_s = (t[-1] - t[0]) / (frames[-1] - frames[0])
+        period_s = (t[-1] - t[0]) / (frames[-1] - frames[0]) if len(frames) > 1 else t[0] / frames[0]
         if abs(t[0] - frames[0] * period_s) < 2 * period_s:
             frames, t = np.r_[0, frames], np.r_[0, t]
     if frames[-1] - frames[0] >= MOST_FRAMES:
@@ -95,7 +99,14 @@ def _stored(
         view=np.frombuffer(base64.b64decode(facts["view"]), np.int8) if facts.get("view") else None,
         named_by_user=facts.get("named_by_user", bool(camera)),
     )  # fmt: skip
-    return StoredClip(clip, tracks, facts.get("follows", False))
+    one_person = pose_files.ONE_PERSON in tracks.columns
+    return StoredClip(clip, tracks.drop(pose_files.ONE_PERSON, strict=False), facts.get("follows", False), one_person)
+
+
+def people_in_one_clip(people: list[StoredClip], name: str) -> StoredClip:
+    longest = max((person.clip for person in people), key=lambda clip: clip.frame_times_s[-1])
+    tracks = pl.concat([person.tracks for person in people], how="vertical_relaxed").sort("t", "track")
+    return StoredClip(replace(longest, name=name), tracks, follows=False)
 
 
 def write_tracks(tracks: Tracks, recordings: list[Recording], path: Path) -> None:
@@ -105,6 +116,8 @@ def write_tracks(tracks: Tracks, recordings: list[Recording], path: Path) -> Non
             facts = json.dumps({"format_version": FORMAT_VERSION, "clips": clips})
             tracks.write_parquet(path, metadata={_METADATA_KEY: facts})
         case ".csv":
+            if "pose" in tracks.columns:
+                tracks = tracks.with_columns(pose_files.poses_as_text(pl.col("pose")))
             tables.write_csv(tracks.drop("appearance", strict=False), path)
         case _:
             _as_mot(tracks).write_csv(path, include_header=False, float_precision=2)

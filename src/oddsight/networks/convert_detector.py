@@ -1,9 +1,10 @@
 """The one-time conversion of a transformers detector to OpenVINO."""
 
+import contextlib
 import json
 import logging
 import re
-import warnings
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,32 +17,25 @@ import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from oddsight.core.errors import SettingError
+from oddsight.networks.converting import Normalise, loading, quietly, traced
 
 _DECODER_LAYERS = 4
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
-_IMAGENET_MEAN, _IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
 def convert(source: Path, target: Path) -> None:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        try:
+    with quietly():
+        with loading(source, "a transformers object detector") as preprocessing:
             model = load_model(source).eval()
-            preprocessing = json.loads((source / "preprocessor_config.json").read_text())
-        except (OSError, ValueError, ImportError) as error:
-            cause = str(error).strip().splitlines()[0]
-            raise SettingError(f"{source}: not a transformers object detector ({cause})") from error
         config, size = model.config, preprocessing.get("size")
         fixed_size = (size["height"], size["width"]) if isinstance(size, dict) and "height" in size else None
         incremental = config.model_type == "detr" and config.position_embedding_type == "sine" and not config.dilation
         if incremental:
-            _convert_detr(model, _Normalise(preprocessing), target)
+            _convert_detr(model, Normalise(preprocessing), target)
         else:
             example = torch.zeros(1, *(fixed_size or (608, 1056)), 3, dtype=torch.uint8)
-            whole = _WholeDetector(model, _Normalise(preprocessing))
-            openvino.save_model(_traced(whole, (example,), [list(example.shape)]), target / "detector.xml")
+            whole = _WholeDetector(model, Normalise(preprocessing))
+            openvino.save_model(traced(whole, (example,), [list(example.shape)]), target / "detector.xml")
     class_names = [config.id2label.get(index, "") for index in range(max(config.id2label) + 1)]
     facts = {"class_names": class_names, "incremental": incremental, "keep_shape": fixed_size is None}
     (target / "detector.json").write_text(json.dumps(facts))
@@ -56,11 +50,11 @@ def load_model(source: Path) -> Any:
     backbone = transformers.ResNetConfig(depths=depths, out_features=["stage4"])
     config = transformers.DetrConfig.from_pretrained(source, backbone_config=backbone)
     weights = {_without_timm(name): value for name, value in load_file(source / "model.safetensors").items()}
-    model, loading = transformers.DetrForObjectDetection.from_pretrained(
+    model, report = transformers.DetrForObjectDetection.from_pretrained(
         None, config=config, state_dict=weights, output_loading_info=True
     )
-    if loading["missing_keys"]:
-        raise ValueError(f"{len(loading['missing_keys'])} weights are missing")
+    if report["missing_keys"]:
+        raise ValueError(f"{len(report['missing_keys'])} weights are missing")
     return model
 
 
@@ -74,23 +68,20 @@ def _without_timm(name: str) -> str:
     return name.replace("downsample.0", "shortcut.convolution").replace("downsample.1", "shortcut.normalization")
 
 
-def _traced(module: nn.Module, example: tuple[Tensor, ...], shapes: list[list[int]]) -> Any:
-    return openvino.convert_model(module.eval(), example_input=example, input=shapes)
-
-
 def _convert_detr(model: Any, normalise: nn.Module, target: Path) -> None:
     pictures = [_dead_leaves(np.random.default_rng(seed))[None] for seed in range(16)]
-    backbone = _traced(_DetrBackbone(model, normalise), (torch.from_numpy(pictures[0]),), [[1, -1, -1, 3]])
+    backbone = traced(_DetrBackbone(model, normalise), (torch.from_numpy(pictures[0]),), [[1, -1, -1, 3]])
     # Only the backbone goes to int8. An int8 transformer loses a third of the people who lie on the floor.
     nncf.set_log_level(logging.ERROR)
-    backbone = nncf.quantize(
-        backbone, nncf.Dataset(pictures), subset_size=len(pictures), preset=nncf.QuantizationPreset.MIXED
-    )
+    with contextlib.redirect_stdout(sys.stderr):  # NNCF draws its progress on the standard output.
+        backbone = nncf.quantize(
+            backbone, nncf.Dataset(pictures), subset_size=len(pictures), preset=nncf.QuantizationPreset.MIXED
+        )
     openvino.save_model(backbone, target / "backbone.xml", compress_to_fp16=False)
     width, stages = model.config.d_model, model.config.encoder_layers + 1
     example = tuple(torch.zeros(*shape, width) for shape in [(1, 8), (1, 8), (stages, 24), (1, 24)])
     shapes = [[len(tensor), -1, width] for tensor in example]
-    openvino.save_model(_traced(_DetrTransformer(model), example, shapes), target / "transformer.xml")
+    openvino.save_model(traced(_DetrTransformer(model), example, shapes), target / "transformer.xml")
 
 
 def _dead_leaves(random: np.random.Generator) -> np.ndarray:
@@ -107,26 +98,13 @@ def _dead_leaves(random: np.random.Generator) -> np.ndarray:
     return cv2.resize(picture, (320, 256), interpolation=cv2.INTER_AREA)
 
 
-class _Normalise(nn.Module):
-    """BGR bytes, as OpenCV holds them, to the network's input."""
-
-    def __init__(self, preprocessing: dict[str, Any]) -> None:
-        super().__init__()
-        scaled = preprocessing.get("do_normalize", True)
-        self.mean = 255 * torch.tensor(preprocessing.get("image_mean", _IMAGENET_MEAN) if scaled else [0.0] * 3)
-        self.std = 255 * torch.tensor(preprocessing.get("image_std", _IMAGENET_STD) if scaled else [1.0] * 3)
-
-    def forward(self, bgr: Tensor) -> Tensor:
-        return (bgr.permute(0, 3, 1, 2).float().flip(1) - self.mean[:, None, None]) / self.std[:, None, None]
-
-
 class _WholeDetector(nn.Module):
     def __init__(self, model: Any, normalise: nn.Module) -> None:
         super().__init__()
         self.model, self.normalise = model, normalise
 
     def forward(self, bgr: Tensor) -> tuple[Tensor, Tensor]:
-        output = self.model(pixel_values=self.normalise(bgr))
+        output = self.model(pixel_values=self.normalise(bgr.flip(3)))
         return output.logits, output.pred_boxes
 
 

@@ -1,6 +1,7 @@
 """Tracks to surprise. Every method learns from recordings, then scores chunks of tracks."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,9 +18,9 @@ class Lesson:
     watched_s: float
     passages: int
     threshold: float
-    flow: np.ndarray
+    flow: np.ndarray = field(default_factory=lambda: np.empty((0, 5)))
     """Arrows of the usual traffic: x, y, the mean unit heading's x and y, and a share of the busiest place."""
-    on_plan: bool
+    on_plan: bool = False
     """Whether the arrows are in metres rather than pixels."""
 
 
@@ -28,8 +29,17 @@ class Scorer(Protocol):
         """Score rows that follow those of the last chunk in time. Only earlier rows affect a score."""
 
 
+@dataclass(frozen=True)
+class Validation:
+    recordings: list[Recording]
+    auc: Callable[["Model"], float] | None
+    """A model's frame AUC on them, if they have labels."""
+
+
 class Model(Protocol):
-    def learn(self, recordings: list[Recording], listener: Listener) -> None:
+    """Made as `Method(settings, seed)`."""
+
+    def learn(self, recordings: list[Recording], listener: Listener, validation: Validation | None = None) -> None:
         """Add normal footage to what is known."""
 
     def cameras(self) -> list[str]:
@@ -40,4 +50,7 @@ class Model(Protocol):
     def lesson(self, camera: str, alerts_per_day: float) -> Lesson: ...
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """Facts for JSON and arrays for safetensors, from which `from_state` rebuilds the model."""
+        """Facts for JSON and arrays for safetensors. The facts include `settings` and `seed`."""
+
+    def restore(self, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        """The reverse of `state`, on a new model."""

@@ -4,17 +4,19 @@ import numpy as np
 import polars as pl
 
 from oddsight.core.frame import PERSON, Size
+from oddsight.core.pose import JOINTS, pose_column
 from oddsight.core.tracks import BOX, Tracks
 from oddsight.geometry import boxes
 from oddsight.perception.sightings import CORRECTION, INTERNAL
 
 _POSITION_SMOOTHING_S = 0.4
 _SIZE_SMOOTHING_S = 0.7
+_LONGEST_BLEND_S = 0.8
 
 
 def causal_tracks(sightings: pl.DataFrame, size: Size) -> Tracks:
     moved = sightings.filter(pl.col("moved").cum_max().over("track"))
-    return _within_frame(moved.drop(INTERNAL), size)
+    return _within_frame(_with_poses_placed(moved).drop(INTERNAL), size)
 
 
 def offline_tracks(sightings: pl.DataFrame, frame_times_s: np.ndarray, size: Size) -> Tracks:
@@ -25,7 +27,7 @@ def offline_tracks(sightings: pl.DataFrame, frame_times_s: np.ndarray, size: Siz
     real = sightings.filter((pl.col("moved").any() & (pl.col("observed").sum() >= 2)).over("track"))
     if real.is_empty():
         return real.drop(INTERNAL)
-    real = real.sort("track", "frame")
+    real = _with_poses_placed(real.sort("track", "frame"), between=True)
     columns = real.select("frame", "observed", "lead_s", *BOX, *CORRECTION).to_numpy()
     starts = np.flatnonzero(real["track"].is_first_distinct().to_numpy())
     paths = [_path(rows, frame_times_s, size) for rows in np.split(columns, starts[1:])]
@@ -58,6 +60,30 @@ def _without_fragments(tracks: Tracks) -> Tracks:
     )
     shares = clinging.group_by("track").agg(share=pl.col("frame").n_unique() / pl.col("rows").first())
     return tracks.join(shares.filter(pl.col("share") > 0.7), on="track", how="anti")
+
+
+def _with_poses_placed(sightings: pl.DataFrame, between: bool = False) -> pl.DataFrame:
+    """Poses in source pixels. Between two estimates a pose rides on its box, or with `between` blends into the next.
+
+    `between` needs the rows sorted by track.
+    """
+    if "pose" not in sightings.columns:
+        return sightings
+    poses = sightings["pose"].to_numpy().reshape(-1, JOINTS, 3).copy()
+    corners = sightings.select(BOX).to_numpy()
+    poses[..., :2] = boxes.centres(corners)[:, None] + poses[..., :2] * boxes.sizes(corners).max(axis=1)[:, None, None]
+    if between:
+        t, track, estimated = (sightings[name].to_numpy() for name in ("t", "track", "posed"))
+        known, rows = np.flatnonzero(estimated), np.flatnonzero(~estimated)
+        place = np.searchsorted(known, rows)
+        inner = (place > 0) & (place < len(known))
+        rows, before, after = rows[inner], known[place[inner] - 1], known[place[inner]]
+        near = (track[before] == track[after]) & (t[after] - t[before] <= _LONGEST_BLEND_S)
+        rows, before, after = rows[near], before[near], after[near]
+        share = ((t[rows] - t[before]) / (t[after] - t[before]))[:, None, None]
+        blended = poses[before] + share * (poses[after] - poses[before])
+        poses[rows] = np.where(np.isnan(blended[..., :1]), poses[rows], blended)
+    return sightings.with_columns(pose=pl.when(pl.Series((poses[..., 2] > 0).any(axis=1))).then(pose_column(poses)))
 
 
 def _within_frame(tracks: Tracks, size: Size) -> Tracks:

@@ -44,6 +44,10 @@ class Target:
     """Its pixels since it stopped moving. While they stay the same, it is there."""
     correction: np.ndarray = field(default_factory=lambda: np.zeros(4))
     """How far the last detection moved the box."""
+    pose: np.ndarray | None = None
+    """Joints from the middle of its box, in units of `scale_px`, with their confidence."""
+    posed_s: float = -1.0
+    pose_tried_s: float = -1.0
     first_box: np.ndarray = field(init=False)
     seen_box: np.ndarray = field(init=False)
 

@@ -1,13 +1,14 @@
 """Glances to sightings: the detector on key frames, optical flow between them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
 
 from oddsight.core.frame import FAMILY_OF_LABEL, Detections, OpenView, Size
+from oddsight.core.pose import PoseNetwork
 from oddsight.geometry import boxes
-from oddsight.perception import appearance, flow
+from oddsight.perception import appearance, flow, posing
 from oddsight.perception.key_frames import KeyFrames
 from oddsight.perception.lookout import Lookout
 from oddsight.perception.motion import Glance, Skipped
@@ -28,8 +29,9 @@ _SPREAD_HEIGHTS, _SPREAD_PER_UNSEEN_S, _SPREAD_PER_BLIND_S = 0.22, 0.15, 0.3
 
 
 class Tracker:
-    def __init__(self, size: Size, open_view: OpenView) -> None:
-        self._size = size
+    def __init__(self, size: Size, open_view: OpenView, pose: Callable[[], PoseNetwork] | None = None) -> None:
+        """`pose` is called only once there is someone to look at."""
+        self._size, self._pose = size, pose
         self._lookout = Lookout(open_view)
         self._key_frames = KeyFrames()
         self._targets: list[Target] = []
@@ -40,7 +42,7 @@ class Tracker:
         self._scene_changed = False
 
     def update(self, chunk: Iterable[Glance | Skipped]) -> pl.DataFrame:
-        log = SightingLog()
+        log = SightingLog(with_poses=self._pose is not None)
         for item in chunk:
             if isinstance(item, Glance):
                 self._step(item)
@@ -65,6 +67,8 @@ class Tracker:
         doubt = max((target.doubt for target in awake), default=0.0) + self._scene_changed
         if self._key_frames.due(glance, self._boxes_in_view(), doubt):
             self._detect(glance, awake)
+        if self._pose and self._targets:
+            posing.update_poses(self._pose(), glance, self._targets)
 
     def _boxes_in_view(self) -> np.ndarray:
         return _boxes_of([target for target in self._targets if not target.lost])

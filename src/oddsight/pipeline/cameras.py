@@ -47,7 +47,7 @@ def with_cameras(clips: list[tuple[Path, Clip]], views: list[View], taken: list[
     for index, (path, clip) in sorted(enumerate(clips), key=lambda item: not item[1][1].named_by_user):
         if clip.view is None or clip.size is None:
             # Tracks with no camera and no background are taken to be for the model, if it has only one camera.
-            camera = clip.camera or (known[0] if len(known) == 1 else printable(path.stem))
+            camera = clip.camera or (known[0] if len(known) == 1 else _name_for_tracks(path, clip))
         else:
             channel = _channel(path) if clip.video else None
             series = f"{path.absolute().parent}/{re.sub(r'[0-9]+', '', without_times(path.stem))}"
@@ -66,6 +66,12 @@ def with_cameras(clips: list[tuple[Path, Clip]], views: list[View], taken: list[
         taken = [*taken, camera] if camera not in taken else taken
         named[index] = replace(clip, camera=camera)
     return [named[index] for index in range(len(clips))]
+
+
+def _name_for_tracks(path: Path, clip: Clip) -> str:
+    """The field's pose files are named scene_clip, such as 01_0014. Any other file is a camera of its own."""
+    scene = re.fullmatch(r"(\d\d)_\d{2,4}", clip.name)
+    return scene[1] if scene else printable(path.stem)
 
 
 def _best_view(views: list[View], size: Size, look: np.ndarray, channel: int | None, series: str) -> View | None:

@@ -14,12 +14,11 @@ from oddsight.core.listener import Listener
 from oddsight.core.tracks import Clip, Recording, Tracks, duration_words
 from oddsight.formats.start_times import start_in_name
 from oddsight.formats.track_columns import TableOptions
-from oddsight.formats.track_files import StoredClip, read_clips
-from oddsight.networks.detectors import Detector
+from oddsight.formats.track_files import StoredClip, people_in_one_clip, read_clips
 from oddsight.perception import joining, offline
 from oddsight.pipeline import inputs
 from oddsight.pipeline.cameras import View, with_cameras
-from oddsight.pipeline.tracking import tracked
+from oddsight.pipeline.tracking import Networks, tracked
 
 if TYPE_CHECKING:
     from oddsight.core.site import Site
@@ -32,10 +31,12 @@ class Reading:
     """How to read the inputs."""
 
     tables: TableOptions
-    detector: Detector
+    networks: Networks
     camera: str | None = None
     site: "Site | None" = None
     causal: bool = False
+    advice: str | None = None
+    """Said once, if there is a video among the inputs."""
 
 
 @dataclass
@@ -64,6 +65,8 @@ def load(paths: list[Path], reading: Reading, listener: Listener, views: list[Vi
             rejected.append(str(error))
     pieces: list[tuple[Path, StoredClip]] = []
     names = inputs.clip_names(list(files.values()))
+    if reading.advice and not all(map(inputs.is_track_file, names)):
+        listener.inform(reading.advice)
     for path, name in names.items():
         try:
             pieces += [(path, piece) for piece in _read(path, name, reading, listener, footage.cautions)]
@@ -83,12 +86,13 @@ def load(paths: list[Path], reading: Reading, listener: Listener, views: list[Vi
         listener.reject(message)
     footage.cautions = [inputs.printable(message) for message in footage.cautions + rejected]
 
+    pieces = _with_people_together(pieces)
     clips = with_cameras([(path, piece.clip) for path, piece in pieces], views, cameras)
     seen: set[tuple[str, str]] = set()
     by_camera = defaultdict(list)
     for (path, piece), clip in zip(pieces, clips, strict=True):
         if (clip.camera, clip.name) in seen:
-            clip = replace(clip, name=f"{names[path]}/{clip.name}")
+            clip = replace(clip, name=f"{names.get(path, inputs.printable(path.name))}/{clip.name}")
         seen.add((clip.camera, clip.name))
         by_camera[clip.camera].append(replace(piece, clip=clip))
     for camera, group in sorted(by_camera.items()):
@@ -99,12 +103,24 @@ def load(paths: list[Path], reading: Reading, listener: Listener, views: list[Vi
     return footage
 
 
+def _with_people_together(pieces: list[tuple[Path, StoredClip]]) -> list[tuple[Path, StoredClip]]:
+    """A folder of skeleton files, one for each person, is one clip."""
+    others, folders = [], defaultdict(list)
+    for path, piece in pieces:
+        if piece.one_person:
+            folders[path.absolute().parent].append(piece)
+        else:
+            others.append((path, piece))
+    names = inputs.clip_names(list(folders))
+    return others + [(folder, people_in_one_clip(people, names[folder])) for folder, people in folders.items()]
+
+
 def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions: list[str]) -> list[StoredClip]:
     camera = reading.camera or (reading.site and reading.site.camera_of(path))
     if inputs.is_track_file(path):
         pieces = read_clips(path, name, reading.tables, cautions.append)
     else:
-        video = tracked(path, reading.detector, listener)
+        video = tracked(path, reading.networks, listener)
         if video.damage:
             cautions.append(f"{path}: {video.damage}")
         zone, time_format = reading.tables.zone, reading.tables.time_format

@@ -1,17 +1,22 @@
 """A learned method together with the views that it was learned on, and its folder on disk."""
 
+import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from oddsight.core.errors import InputError
 from oddsight.formats.model_folder import read_model, write_model
 from oddsight.normality import Model
-from oddsight.normality.density.model import Density
 from oddsight.pipeline.cameras import View
 
-METHODS = {"density": Density}
+METHODS = {
+    "density": "oddsight.normality.density.model:Density",
+    "tsgad": "oddsight.normality.tsgad.model:Tsgad",
+}
+"""By name, so that only the method in use is imported."""
 
 
 @dataclass
@@ -21,10 +26,10 @@ class StoredModel:
     views: list[View]
 
 
-def new_model(method: str) -> StoredModel:
+def new_model(method: str, settings: dict[str, Any], seed: int) -> StoredModel:
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    return StoredModel(method, METHODS[method](), [])
+    return StoredModel(method, pkgutil.resolve_name(METHODS[method])(settings, seed), [])
 
 
 def save_model(model: StoredModel, folder: Path) -> None:
@@ -34,13 +39,16 @@ def save_model(model: StoredModel, folder: Path) -> None:
     write_model(folder, {"method": model.method, **facts, "views": views}, arrays | looks)
 
 
-def load_model(folder: Path) -> StoredModel:
+def load_model(folder: Path, settings: dict[str, Any]) -> StoredModel:
+    """`settings` replace those that it was learned with, where the method allows that."""
     facts, arrays = read_model(folder)
     try:
-        views = [
+        model = new_model(facts["method"], facts["settings"] | settings, facts["seed"])
+        model.normality.restore(facts, arrays)
+        model.views = [
             View(view["camera"], tuple(view["size"]), list(arrays[f"view.{index}"]), view["channel"])
             for index, view in enumerate(facts["views"])
         ]
-        return StoredModel(facts["method"], METHODS[facts["method"]].from_state(facts, arrays), views)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{folder}: the model is damaged, or of an unknown method ({error!r})") from error
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder}: the model is damaged ({error!r:.100})") from error
+    return model

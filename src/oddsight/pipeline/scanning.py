@@ -105,8 +105,14 @@ def _moments(notable: pl.DataFrame | None, events: list[Event], recording: Recor
     alerted = [track for event in events for track in event.tracks]
     incidents = Incidents()
     found = incidents.update(notable.filter(~pl.col("track").is_in(alerted))) + incidents.flush()
-    moments = [event_from(findings, recording, alerting=False) for findings in found]
+    moments = [event_from(_leading(findings), recording, alerting=False) for findings in found]
     return sorted(moments, key=lambda event: -event.score)[:_MOMENTS]
+
+
+def _leading(findings: list[Finding]) -> list[Finding]:
+    """Below the threshold, many bystanders have some faint finding."""
+    highest = max(finding.score for finding in findings)
+    return [finding for finding in findings if finding.score >= 0.6 * highest]
 
 
 def _frames(recording: Recording, causal: bool) -> pl.DataFrame:

@@ -22,6 +22,7 @@ from oddsight.core.listener import Listener
 from oddsight.formats.atomic import cache_folder, staged_file
 from oddsight.formats.video import Video
 from oddsight.networks.detectors import Detector
+from oddsight.networks.pose_estimators import PoseEstimator
 from oddsight.perception.motion import Glance, MotionGate, Skipped
 from oddsight.perception.tracker import Tracker
 from oddsight.perception.views import ViewSampler
@@ -41,22 +42,32 @@ class TrackedVideo:
     damage: str | None
 
 
-def tracked(path: Path, detector: Detector, listener: Listener) -> TrackedVideo:
-    entry = cache_folder("tracks") / f"{_key(path, detector)}.parquet" if path.is_file() else None
+@dataclass(frozen=True)
+class Networks:
+    detector: Detector
+    pose: PoseEstimator | None = None
+
+    def tracker(self, size: Size) -> Tracker:
+        pose = self.pose
+        return Tracker(size, self.detector.open_view, (lambda: pose.network) if pose else None)
+
+
+def tracked(path: Path, networks: Networks, listener: Listener) -> TrackedVideo:
+    entry = cache_folder("tracks") / f"{_key(path, networks)}.parquet" if path.is_file() else None
     if entry and entry.is_file():
         with suppress(pl.exceptions.PolarsError, KeyError, ValueError):  # A damaged entry is made again.
             return _load(entry)
     with Video(path) as video, listener.task(path.name, video.stated_duration_s) as report:
-        result = track_video(video, detector, report)
+        result = track_video(video, networks, report)
     assert entry is not None
     _save(result, entry)
     return result
 
 
 def track_video(
-    video: Video, detector: Detector, report: Callable[[float], None], chunk_frames: int = _CHUNK_FRAMES
+    video: Video, networks: Networks, report: Callable[[float], None], chunk_frames: int = _CHUNK_FRAMES
 ) -> TrackedVideo:
-    gate, view, tracker = MotionGate(video.size), ViewSampler(), Tracker(video.size, detector.open_view)
+    gate, view, tracker = MotionGate(video.size), ViewSampler(), networks.tracker(video.size)
     times_s: list[float] = []
 
     def look() -> Iterator[Glance | Skipped]:
@@ -120,9 +131,10 @@ def _perception_source() -> bytes:
     return b"".join(file.read_bytes() for file in sorted([*files, Path(__file__)]))
 
 
-def _key(path: Path, detector: Detector) -> str:
+def _key(path: Path, networks: Networks) -> str:
+    used = networks.detector.fingerprint, networks.pose and networks.pose.fingerprint
     status = path.stat()
-    digest = hashlib.sha256(f"{status.st_size} {status.st_mtime_ns} {detector.fingerprint}".encode())
+    digest = hashlib.sha256(f"{status.st_size} {status.st_mtime_ns} {used}".encode())
     digest.update(_perception_source())
     with path.open("rb") as file:
         for share in (0, 0.5, 1):

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from oddsight.core.pose import BONES, joints_of
 from oddsight.core.tracks import BOX, Tracks
 from oddsight.report.stage import Stage, feet
 
@@ -16,7 +17,11 @@ def draw_objects(canvas: np.ndarray, stage: Stage, rows: Tracks, colour: tuple[i
             cv2.circle(canvas, point, 3 * weight, colour, -1, cv2.LINE_AA)
         return
     for x1, y1, x2, y2 in stage.pixels(rows.select(BOX).to_numpy()).tolist():
-        cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, weight, cv2.LINE_AA)
+        cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, 1 if "pose" in rows.columns else weight, cv2.LINE_AA)
+    if "pose" in rows.columns:
+        bones = joints_of(rows["pose"])[:, np.array(BONES)].reshape(-1, 2, 2)
+        bones = bones[np.isfinite(bones).all(axis=(1, 2))]
+        cv2.polylines(canvas, list(stage.pixels(bones)), False, colour, weight, cv2.LINE_AA)
 
 
 def draw_trails(canvas: np.ndarray, stage: Stage, rows: Tracks) -> None:

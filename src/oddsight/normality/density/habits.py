@@ -6,22 +6,26 @@ import cv2
 import numpy as np
 
 from oddsight.learning.calibration import TailPrior
+from oddsight.learning.windows import STEPS
 from oddsight.normality.density.samples import BODY_HEIGHTS, METRES, count_passages
 
 WALKING = {BODY_HEIGHTS: 0.8, METRES: 1.35}
 """People walk at about 1.35 m/s, and are about 1.7 m tall."""
 _SPEED_SPREAD, _WIDTH_PER_HEIGHT, _WIDTH_SPREAD, _HEIGHT_SPREAD = 0.2, 0.38, 0.2, 0.1
+_JOLT = 0.15
 _PRIOR_PASSAGES = 4
 _MOVING_SHARE = 0.3
 _SLOPES = np.linspace(0, np.pi / 2, 4)
 _PLACE_CELLS, _HEADING_CELLS, _HEADINGS = 64, 16, 12
 
 PRIORS = {
-    "speed": TailPrior(0.0, 0.5, 30),
+    "speed": TailPrior(0.5, 0.6, 30),
     "heading": TailPrior(0.0, 0.3, 5),
     "place": TailPrior(0.0, 0.4, 5),
     "size": TailPrior(0.3, 0.8, 10),
     "shape": TailPrior(0.3, 0.8, 10),
+    "jolt": TailPrior(0.0, 0.25, 10),
+    "posture": TailPrior(0.5, 0.5, 10),
 }
 
 
@@ -34,17 +38,21 @@ class Reading:
     """Whether the difference is large enough to tell a person about."""
     measured: np.ndarray
     usual: np.ndarray | float
+    part: np.ndarray | None = None
+    """The part of the body that it is about."""
 
 
 def _shrunk(estimate: float, passages: int, prior: float) -> float:
     return (estimate * passages + prior * _PRIOR_PASSAGES) / (passages + _PRIOR_PASSAGES)
 
 
-def _centre_and_spread(values: np.ndarray, passages: int, centre: float, spread: float) -> tuple[float, float]:
+def _centre_and_spread(
+    values: np.ndarray, passages: int, centre: float, spread: float, weights: np.ndarray | None = None
+) -> tuple[float, float]:
     """From quantiles that a minority of large anomalies barely moves."""
     if not len(values):
         return centre, spread
-    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf")
     return _shrunk(middle, passages, centre), max(_shrunk((high - low) / 1.349, passages, spread), spread / 2)
 
 
@@ -68,6 +76,8 @@ class Habits:
         self._shape = _centre_and_spread(
             shapes[np.isfinite(shapes)], self.passages, np.log(_WIDTH_PER_HEIGHT), _WIDTH_SPREAD
         )
+        jolts = (samples["jolt"] / scale)[samples["steps"] >= STEPS - 1]
+        self._jolt = _centre_and_spread(jolts[np.isfinite(jolts)], self.passages, _JOLT, 0)[0]
         if self._placed:
             self._fit_places(samples)
             self._fit_headings(samples[self._speed(samples, scale) > _MOVING_SHARE * self._usual_speed])
@@ -80,6 +90,9 @@ class Habits:
             shape, usual = np.maximum(samples["width"], 1) / scale, np.exp(self._shape[0])
             raw = np.log(shape / usual) / self._shape[1]
             readings["shape"] = Reading(raw, (shape > 2.2 * usual) & ~samples["cut"], shape, usual)
+            jolt = np.where(samples["steps"] >= STEPS - 1, samples["jolt"] / scale, np.nan)
+            violent = jolt > max(4 * self._jolt, 0.8)
+            readings["jolt"] = Reading(np.log((jolt + _JOLT) / (self._jolt + _JOLT)), violent, jolt, self._jolt)
         if self._perspective is not None:
             expected = self._expected_height(samples)
             ratio = samples["height"] / expected
@@ -154,27 +167,31 @@ class Habits:
         moving = speed > _MOVING_SHARE * prior
         samples, speed = samples[moving], speed[moving]
         passages = count_passages(samples)
-        self._usual_speed = _centre_and_spread(speed, passages, prior, 0)[0]
+        # Those who shuffle on the spot would otherwise outnumber those who walk by.
+        weights = np.minimum(speed / prior, 1) ** 2
+        self._usual_speed = _centre_and_spread(speed, passages, prior, 0, weights)[0]
         # Steps away from the camera look shorter than steps across its view.
         nearest_slope = np.round(_slope(samples) / _SLOPES[1])
         self._speed_by_slope = np.array(
             [
-                _centre_and_spread(speed[alike], count_passages(samples[alike]), self._usual_speed, 0)[0]
+                _centre_and_spread(speed[alike], count_passages(samples[alike]), self._usual_speed, 0, weights[alike])[
+                    0
+                ]
                 for alike in (nearest_slope == index for index in range(len(_SLOPES)))
             ]
-        ).clip(0.6 * self._usual_speed)
+        ).clip(0.6 * self._usual_speed, 1.3 * self._usual_speed)
         self._speed_by_place = np.ones(_HEADING_CELLS**2)
         if self._placed and passages:
             cells = self._cells(samples, _HEADING_CELLS)
-            weight = passages / len(samples)
+            weight = passages / weights.sum()
             excess = np.clip(speed / self._usual_speed_at(samples) - 1, -0.5, 1)
             total, count = (
                 _blurred(np.bincount(cells, values, _HEADING_CELLS**2).reshape(_HEADING_CELLS, -1) * weight, 0.7)
-                for values in (excess, None)
+                for values in (excess * weights, weights)
             )
             self._speed_by_place = 1 + np.maximum(total / (count + 1), -0.1).ravel()
         ratio = speed / self._usual_speed_at(samples)
-        self._speed_spread = _centre_and_spread(ratio, passages, 1, _SPEED_SPREAD)[1]
+        self._speed_spread = _centre_and_spread(ratio, passages, 1, _SPEED_SPREAD, weights)[1]
 
     def _usual_speed_at(self, samples: np.ndarray) -> np.ndarray:
         usual = np.interp(_slope(samples), _SLOPES, self._speed_by_slope)
@@ -185,7 +202,8 @@ class Habits:
         ratio = speed / usual
         # Where people only stroll, twice the usual speed is still a walk.
         brisk = ratio * max(self._speed_by_slope) > 1.6 * (self._walking or 0)
-        return Reading((ratio - 1) / self._speed_spread, (ratio > 1.7) & brisk, speed, usual)
+        trust = (samples["steps"] / STEPS) ** 0.3
+        return Reading((ratio - 1) * trust / self._speed_spread, (ratio > 1.7) & brisk, speed, usual)
 
     def _fit_places(self, samples: np.ndarray) -> None:
         visits = _visits(samples, self._cells(samples, _PLACE_CELLS), _PLACE_CELLS**2).reshape(_PLACE_CELLS, -1)

@@ -6,24 +6,32 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from oddsight.core.findings import EVIDENCE, Scored
+from oddsight.core.findings import EVIDENCE, WORTH_NOTING, Scored, evidence_table
 from oddsight.core.frame import BAGS, FAMILIES, FAMILY_OF_LABEL, LABELS
 from oddsight.learning.calibration import Calibration, outliers
 from oddsight.normality.density.habits import PRIORS, Habits, Reading
-from oddsight.normality.density.samples import BODY_HEIGHTS, FOLDS, Memory, count_passages, families, folds
+from oddsight.normality.density.postures import PARTS, Postures
+from oddsight.normality.density.samples import (
+    BODY_HEIGHTS,
+    FOLDS,
+    TRUSTED_STEPS,
+    Memory,
+    count_passages,
+    families,
+    folds,
+)
+from oddsight.normality.traffic import threshold_for
 
-SHARES = {"speed": 0.5, "class": 0.15, "heading": 0.08, "place": 0.08, "hour": 0.08, "shape": 0.08, "size": 0.03}
+SHARES = {
+    "speed": 0.3, "posture": 0.3, "class": 0.15, "hour": 0.05, "jolt": 0.05, "heading": 0.04, "place": 0.04,
+    "shape": 0.04, "size": 0.03,
+}  # fmt: skip
 """Each signal's share of the alerts, which is also its weight in the score. They add up to 1."""
-_KINDS = {"speed": "running", "class": "unusual-object", "heading": "wrong-way", "place": "unusual-place"} | {
-    "hour": "unusual-time",
-    "shape": "unusual-pose",
-    "size": "unusual-object",
-}
-_LOWEST_THRESHOLD = 2.0
-_WORTH_NOTING = 0.3
+_KINDS = {"speed": "running", "heading": "wrong-way", "place": "unusual-place", "hour": "unusual-time"}
+_KINDS |= dict.fromkeys(("class", "size"), "unusual-object")
+_KINDS |= dict.fromkeys(("posture", "shape", "jolt"), "unusual-pose")
 _HIGHEST_SURPRISE = 12.0
 _COMMON_PASSAGES = 10
-_PASSAGES_PER_DAY_UNKNOWN = 20_000
 _PEOPLE, _BAGS = 0, FAMILIES.index(BAGS)
 
 
@@ -36,9 +44,10 @@ class _Family:
 
 
 class Judge:
-    def __init__(self, memory: Memory, *, suspicious: bool, placed: bool = True) -> None:
+    def __init__(self, memory: Memory, postures: Postures, *, suspicious: bool, placed: bool = True) -> None:
         """A `suspicious` judge is to score the very footage that it learns from, anomalies and all."""
         self._memory, self._suspicious, self._placed = memory, suspicious, placed
+        self._postures = postures
         # Little footage cannot show that something odd is normal here; much footage can.
         self._odd_periods = 3 + 5 * memory.watched_s / 86_400 + 20 * np.exp(-memory.watched_s / 600)
         samples = memory.samples[families(memory.samples) != _BAGS]
@@ -64,31 +73,31 @@ class Judge:
         return self._families[self._main].habits[-1].flow()
 
     def threshold(self, alerts_per_day: float) -> float:
-        watched_s = self._memory.watched_s
-        per_day = (self._passages + 1) * 86_400 / watched_s if watched_s else _PASSAGES_PER_DAY_UNKNOWN
-        return max(float(np.log10(per_day / alerts_per_day)), _LOWEST_THRESHOLD)
+        return threshold_for(self._passages, self._memory.watched_s, alerts_per_day)
 
     def score(self, samples: np.ndarray, alerts_per_day: float) -> Scored:
-        """The score is -log10 of the weighted harmonic mean of the signals' chances (Wilson 2019)."""
+        """Each signal's chance is divided by its share, and the score is a soft maximum of their -log10.
+
+        So the strangest signal leads, where a sum would drown it in the noise of the others.
+        """
         judged = np.isfinite(samples["vx"]) & (families(samples) != _BAGS)
         odds = np.where(judged, 1.0, np.nan)
         evidence = [pl.DataFrame(schema=EVIDENCE)]
         threshold = self.threshold(alerts_per_day)
         for signal, rows, surprise, reading in self._signals(samples, np.flatnonzero(judged)):
             surprise = np.minimum(surprise, _HIGHEST_SURPRISE)
-            odds[rows] += SHARES[signal] * (10**surprise - 1)
+            odds[rows] += SHARES[signal] ** 2 * (100**surprise - 1)
             score = surprise + np.log10(SHARES[signal])
-            noted = np.flatnonzero(score > _WORTH_NOTING)
-            if len(noted):
+            if (noted := score > WORTH_NOTING).any():
                 kinds, subjects = self._names(signal, samples[rows[noted]])
-                columns = {
-                    "row": rows[noted], "signal": signal, "kind": kinds, "score": score[noted],
-                    "alerting": (score[noted] >= threshold) & reading.matters[noted], "subject": subjects,
-                    "measured": reading.measured[noted], "usual": np.broadcast_to(reading.usual, len(rows))[noted],
-                    "unit": self._memory.units,
-                }  # fmt: skip
-                evidence.append(pl.DataFrame(columns).cast(EVIDENCE))
-        return Scored(np.log10(odds), pl.concat(evidence))
+                alerting = (score >= threshold) & reading.matters & (samples["steps"][rows] >= TRUSTED_STEPS)
+                table = evidence_table(
+                    rows[noted], score[noted], alerting[noted], signal=signal, kind=kinds, unit=self._memory.units,
+                    subject=subjects if reading.part is None else np.array(PARTS)[reading.part[noted]],
+                    measured=reading.measured[noted], usual=np.broadcast_to(reading.usual, len(rows))[noted],
+                )  # fmt: skip
+                evidence.append(table)
+        return Scored(np.log10(odds) / 2, pl.concat(evidence))
 
     def _fit_family(self, samples: np.ndarray, family: int) -> _Family:
         habits, peaks, periods, passages = self._cross_fit(samples, family)
@@ -110,9 +119,16 @@ class Judge:
         passages, first, passage = np.unique(samples["passage"], return_index=True, return_inverse=True)
         peaks = {signal: np.full(len(passages), np.nan) for signal in PRIORS}
         for index in range(FOLDS):
-            for signal, reading in habits[index].read(samples[fold == index]).items():
+            for signal, reading in self._read(habits[index], samples[fold == index]).items():
                 np.fmax.at(peaks[signal], passage[fold == index], reading.raw)
         return habits, peaks, samples["period"][first], passages
+
+    def _read(self, habits: Habits, samples: np.ndarray) -> dict[str, Reading]:
+        readings = habits.read(samples)
+        if self._postures.learned:
+            raw, part, measured, usual = self._postures.read(samples)
+            readings["posture"] = Reading(raw, measured > np.maximum(0.25, 4 * usual), measured, usual, part)
+        return readings
 
     def _signals(self, samples: np.ndarray, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray, Reading]]:
         family = families(samples)[rows]
@@ -122,8 +138,8 @@ class Judge:
             chosen = rows[(family == own) & (fold == index)]
             # A kind of object that is rare here is held against the usual traffic, except for its looks.
             learned = self._families.get(own, self._families[self._main])
-            for signal, reading in learned.habits[index].read(samples[chosen]).items():
-                if own in self._families or signal not in ("shape", "size"):
+            for signal, reading in self._read(learned.habits[index], samples[chosen]).items():
+                if own in self._families or signal not in ("shape", "size", "jolt"):
                     yield signal, chosen, learned.calibrations[signal].surprise(reading.raw), reading
             if self._placed:
                 yield "hour", chosen, *self._read_hour(samples[chosen], index)
@@ -159,7 +175,7 @@ class Judge:
         """The kind and the subject of findings. A cyclist is not running, and a car has no pose."""
         family = _family_with_ride(samples)
         rare = ~np.isin(family, list(self._families))
-        no_body = (family != _PEOPLE) & (signal in ("speed", "shape"))
+        no_body = (family != _PEOPLE) & (signal in ("speed", "shape", "jolt"))
         label = np.where(samples["ride"] >= 0, samples["ride"], samples["label"])
         return np.where(rare | no_body, "unusual-object", _KINDS[signal]), np.array([*LABELS, ""])[label]
 

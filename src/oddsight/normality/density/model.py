@@ -1,17 +1,28 @@
 """The `density` model: a memory for each camera, and the scorers made from it."""
 
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from oddsight.core.errors import InputError
+from oddsight.core.errors import InputError, SettingError
 from oddsight.core.findings import Scored
 from oddsight.core.listener import Listener
 from oddsight.core.tracks import Recording, Tracks, chunks
 from oddsight.learning.windows import STEP_S
-from oddsight.normality import Lesson, Scorer
+from oddsight.normality import Lesson, Scorer, Validation
 from oddsight.normality.density.judge import Judge, pooled
-from oddsight.normality.density.samples import BODY_HEIGHTS, METRES, PIXELS, SAMPLE, Memory, Sampler, units_of
+from oddsight.normality.density.postures import Postures
+from oddsight.normality.density.samples import (
+    BODY_HEIGHTS,
+    METRES,
+    PIXELS,
+    POSED_SAMPLE,
+    SAMPLE,
+    Memory,
+    Sampler,
+    units_of,
+)
 
 _NEEDS = {BODY_HEIGHTS: ["x1", "y1", "x2", "y2"], METRES: ["x", "y"], PIXELS: ["u", "v"]}
 _FIRST_LESSON_S = 5.0
@@ -19,9 +30,11 @@ _LONGEST_BETWEEN_LESSONS_S = 1800.0
 
 
 class Density:
-    def __init__(self, *, suspicious: bool = False) -> None:
+    def __init__(self, settings: dict[str, Any] | None = None, seed: int = 0, *, suspicious: bool = False) -> None:
         """A `suspicious` model scores the footage that it learns from."""
-        self._suspicious = suspicious
+        if settings:
+            raise SettingError(f"--set {next(iter(settings))}: the density method has no settings")
+        self._seed, self._suspicious = seed, suspicious
         self._memories: dict[str, Memory] = {}
         self._judges: dict[str, Judge] = {}
         self._strangers: dict[str, Judge] = {}
@@ -30,24 +43,33 @@ class Density:
     def cameras(self) -> list[str]:
         return list(self._memories)
 
-    def learn(self, recordings: list[Recording], listener: Listener) -> None:
+    def learn(self, recordings: list[Recording], listener: Listener, validation: Validation | None = None) -> None:
+        if validation:
+            raise SettingError("the density method takes no --validation: it holds out parts of the input by itself")
         with listener.task("Learning", len(recordings)) as report:
             for done, recording in enumerate(recordings, start=1):
                 memory = self._memory_for(recording)
-                sampler = Sampler(recording, memory.units, salt=0 if self._suspicious else memory.watched_s)
+                sampler = Sampler(
+                    recording, memory.units, salt=0 if self._suspicious else memory.watched_s + self._seed
+                )
                 memory.add([kept(sampler.update(chunk)) for chunk in chunks(recording.tracks)])
                 for clip in recording.clips:
                     memory.watch(clip.wall_time(clip.frame_times_s[0]), clip.duration_s)
                 report(done)
         self._judges.clear()
         self._strangers.clear()
+        self.__dict__.pop("_postures", None)
+
+    @cached_property
+    def _postures(self) -> Postures:
+        return Postures([memory.samples for memory in self._memories.values()], self._seed)
 
     def scorer(self, recording: Recording, alerts_per_day: float) -> Scorer:
         camera = recording.camera
         units = self._memory_for(recording).units if camera in self._memories else units_of(recording.tracks)
         if camera not in self._memories and units not in self._strangers:
             alike = [memory for memory in self._memories.values() if memory.units == units]
-            self._strangers[units] = Judge(pooled(alike, units), suspicious=False, placed=False)
+            self._strangers[units] = Judge(pooled(alike, units), self._postures, suspicious=False, placed=False)
         judge = self._judge(camera) if camera in self._memories else self._strangers[units]
         self._judges[camera] = judge
         return _Frozen(Sampler(recording, units), judge, alerts_per_day)
@@ -60,7 +82,7 @@ class Density:
 
     def _judge(self, camera: str) -> Judge:
         if camera not in self._judges:
-            self._judges[camera] = Judge(self._memories[camera], suspicious=self._suspicious)
+            self._judges[camera] = Judge(self._memories[camera], self._postures, suspicious=self._suspicious)
         return self._judges[camera]
 
     def _memory_for(self, recording: Recording) -> Memory:
@@ -79,21 +101,18 @@ class Density:
                 {"name": name, "units": memory.units, "needs": _NEEDS[memory.units], "watched_s": memory.watched_s}
                 | {"watched_by_hour_s": memory.watched_by_hour_s.tolist(), "sampled_share": memory.sampled_share}
             )
-            arrays |= {f"{index}.{field}": memory.samples[field] for field in SAMPLE.names or ()}
-        return {"sample_period_s": STEP_S, "cameras": cameras}, arrays
+            arrays |= {f"{index}.{field}": memory.samples[field] for field in memory.samples.dtype.names or ()}
+        return {"sample_period_s": STEP_S, "settings": {}, "seed": self._seed, "cameras": cameras}, arrays
 
-    @classmethod
-    def from_state(cls, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        model = cls()
+    def restore(self, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         for index, camera in enumerate(facts["cameras"]):
-            samples = np.empty(len(arrays[f"{index}.x"]), SAMPLE)
-            for field in SAMPLE.names or ():
+            samples = np.empty(len(arrays[f"{index}.x"]), POSED_SAMPLE if f"{index}.posture" in arrays else SAMPLE)
+            for field in samples.dtype.names or ():
                 samples[field] = arrays[f"{index}.{field}"]
-            model._memories[camera["name"]] = Memory(
+            self._memories[camera["name"]] = Memory(
                 camera["units"], samples, camera["sampled_share"], camera["watched_s"],
                 np.array(camera["watched_by_hour_s"]),
             )  # fmt: skip
-        return model
 
 
 def kept(samples: np.ndarray) -> np.ndarray:
@@ -131,7 +150,7 @@ class _Pupil:
 
     def __init__(self, memory: Memory, alerts_per_day: float) -> None:
         self._memory, self._alerts_per_day = memory, alerts_per_day
-        self.judge = Judge(memory, suspicious=True)
+        self.judge = Judge(memory, Postures([], 0), suspicious=True)
         self._unlearned: list[np.ndarray] = []
         self._unwatched: list[tuple[Any, float]] = []
         self._recording: Recording | None = None
@@ -167,5 +186,5 @@ class _Pupil:
             self._memory.watch(start, duration_s)
         self._memory.add(self._unlearned)
         self._unwatched, self._unlearned = [], []
-        self.judge = Judge(self._memory, suspicious=True)
+        self.judge = Judge(self._memory, Postures([self._memory.samples], 0), suspicious=True)
         self._wait_s = float(np.clip(self._memory.watched_s / 2, _FIRST_LESSON_S, _LONGEST_BETWEEN_LESSONS_S))

@@ -9,23 +9,27 @@ import polars as pl
 
 from oddsight.core.frame import CYCLES, FAMILY_OF_LABEL, LABELS, PERSON
 from oddsight.core.tracks import BOX, Recording, Tracks
-from oddsight.learning.windows import History, Windows, nan_median, steady_velocity
+from oddsight.learning.history import History
+from oddsight.learning.windows import HISTORY_S, Windows, nan_median, steady_velocity, step_windows
+from oddsight.normality.density import postures
+from oddsight.normality.traffic import PASSAGE_S
 
-PASSAGE_S = 10.0
-"""Chances are counted per passage: one object during one such stretch of time."""
 SAMPLE_PERIOD_S = 0.4
 MOST_PASSAGES = 20_000
 _PERIOD_S = 20.0
 FOLDS = 5
+TRUSTED_STEPS = 3
+"""A shorter window adds to the score, but raises no alert."""
 BODY_HEIGHTS, METRES, PIXELS = "body heights", "metres", "pixels"
 
 SAMPLE = np.dtype(
     [(name, np.uint64) for name in ("object", "passage", "period")]
-    + [(name, np.int8) for name in ("label", "ride")]
+    + [(name, np.int8) for name in ("label", "ride", "steps")]
     + [(name, np.bool_) for name in ("cut", "keep")]
-    + [(name, np.float32) for name in ("x", "y", "vx", "vy", "width", "height", "hour")]
+    + [(name, np.float32) for name in ("x", "y", "vx", "vy", "jolt", "width", "height", "hour")]
 )
 """`label` and `ride` index `LABELS`, or are -1. Places and velocities are in pixels or metres. Unknowns are NaN."""
+POSED_SAMPLE = np.dtype([*SAMPLE.descr, ("posture", np.float16, postures.FEATURES), ("pace", np.float16, 2)])
 
 
 def units_of(tracks: Tracks) -> str:
@@ -51,22 +55,27 @@ class Sampler:
     """Measures the rows of one recording, chunk by chunk."""
 
     def __init__(self, recording: Recording, units: str, salt: float = 0) -> None:
-        self._history = History()
+        self._history = History(HISTORY_S)
         self._units = units
         self._size = recording.clips[0].size
         self._seed = zlib.crc32(f"{recording.clips[0].name} {salt}".encode())
 
     def update(self, chunk: Tracks) -> np.ndarray:
-        windows = self._history.update(chunk.select(pl.exclude("appearance", "clip")))
-        samples = np.zeros(len(chunk), SAMPLE)
+        windows = step_windows(self._history.update(chunk.select(pl.exclude("appearance", "clip"))))
+        samples = np.zeros(len(chunk), POSED_SAMPLE if "pose" in chunk.columns else SAMPLE)
         if self._units == BODY_HEIGHTS:
             self._measure_boxes(windows, samples)
         else:
             points = windows.table.select(("x", "y") if self._units == METRES else ("u", "v")).to_numpy()
             samples["x"], samples["y"] = points[windows.picks[:, 0]].T
             samples["vx"], samples["vy"] = steady_velocity(windows.rates(points)).T
+            samples["jolt"] = np.nan
             samples["width"] = samples["height"] = np.nan
-        samples["vx"][~windows.complete] = np.nan
+        samples["steps"] = np.isfinite(windows.steps_s).sum(axis=1)
+        if "pose" in chunk.columns:
+            samples["posture"] = postures.measure(windows)
+            pace = np.column_stack([samples["vx"], samples["vy"]]) / samples["height"][:, None]
+            samples["pace"] = np.where(samples["steps"][:, None] >= TRUSTED_STEPS, pace.clip(-20, 20), np.nan)
         t = chunk["t"].to_numpy()
         earlier_t = windows.table["t"].shift(fill_value=-1.0).to_numpy()[windows.picks[:, 0]]
         samples["keep"] = np.isfinite(samples["vx"]) & (t // SAMPLE_PERIOD_S != earlier_t // SAMPLE_PERIOD_S)
@@ -83,7 +92,10 @@ class Sampler:
         left, top, right, bottom = np.moveaxis(windows.rates(corners), 2, 0)
         # When legs or head are hidden one edge moves alone, so only what both edges share is motion.
         upward = np.where(top * bottom <= 0, 0, np.where(np.abs(top) < np.abs(bottom), top, bottom))
-        samples["vx"], samples["vy"] = steady_velocity(np.stack([(left + right) / 2, upward], axis=2)).T
+        rates = np.stack([(left + right) / 2, upward], axis=2)
+        velocity = steady_velocity(rates)
+        samples["vx"], samples["vy"] = velocity.T
+        samples["jolt"] = nan_median(np.linalg.norm(rates - velocity[:, None], axis=2))
         now = corners[windows.picks[:, 0]]
         samples["x"], samples["y"] = (now[:, 0] + now[:, 2]) / 2, now[:, 3]
         samples["width"] = nan_median((corners[:, 2] - corners[:, 0])[windows.picks])
@@ -127,6 +139,15 @@ def _rides(chunk: Tracks) -> np.ndarray:
     return rides
 
 
+def _with_postures(samples: np.ndarray) -> np.ndarray:
+    if samples.dtype == POSED_SAMPLE:
+        return samples
+    posed = np.empty(len(samples), POSED_SAMPLE)
+    posed[list(SAMPLE.names or ())] = samples
+    posed["posture"] = posed["pace"] = np.nan
+    return posed
+
+
 @dataclass
 class Memory:
     """All that is kept of a camera: a fair sample of its passages, and how long it was watched."""
@@ -142,7 +163,10 @@ class Memory:
         return round(count_passages(self.samples) / self.sampled_share)
 
     def add(self, measured: list[np.ndarray]) -> None:
-        samples = np.concatenate([self.samples, *measured])
+        parts = [self.samples, *measured]
+        if any(part.dtype == POSED_SAMPLE for part in parts):
+            parts = [_with_postures(part) for part in parts]
+        samples = np.concatenate(parts)
         # Passages are kept by their hash, so old and new footage have the same chance, in any order of learning.
         lots = samples["passage"] / 2.0**64
         distinct = np.unique(lots[lots < self.sampled_share])

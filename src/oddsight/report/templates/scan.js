@@ -63,7 +63,21 @@ function choose(card) {
     other.querySelector("video")?.pause();
   }
   card.scrollIntoView({ behavior: "smooth", block: "nearest" });
-  card.querySelector("video")?.play().catch(() => {}); // A later click may interrupt the start.
+  play(card.querySelector("video"));
+}
+
+// Controls would cover the thumbnail, so they come with the first play.
+function play(video) {
+  if (!video) return;
+  video.controls = true;
+  video.play().catch(() => {}); // A later click may interrupt the start.
+}
+for (const video of document.querySelectorAll("video")) {
+  video.onclick = video.onkeydown = (event) => {
+    if (video.controls || event.key === "Tab") return;
+    event.preventDefault();
+    play(video);
+  };
 }
 
 function draw(section, index) {

@@ -1,0 +1,82 @@
+"""Learn from three quarters of a set's normal clips. On the rest, count alerts, then plant anomalies and rank them."""
+
+from dataclasses import replace
+
+import common
+import numpy as np
+import planting
+import polars as pl
+from sklearn.metrics import roc_auc_score
+
+from oddsight.api.options import reading_from
+from oddsight.core.listener import Listener
+from oddsight.normality.density.model import Density
+from oddsight.pipeline import footage
+from oddsight.pipeline.scanning import scan_recording
+
+SETS = ("shanghaitech-boxes", "hr-shanghaitech", "hr-avenue")
+_PIECE_S = 18
+_PLANTED_PIECES = 300
+
+
+def split(path):
+    """Each camera's last clips are held out: neighbouring clips are too much alike to stand for another day."""
+    learned, held_out = [], []
+    for recordings in footage.load([path], reading_from({}), Listener(), [], []).by_camera().values():
+        learned += recordings[: round(0.75 * len(recordings))]
+        held_out += recordings[round(0.75 * len(recordings)) :]
+    return learned, held_out
+
+
+def with_anomalies(recordings, seed=0):
+    """Pieces of the recordings, each with an anomaly: its kind, first frame and last frame."""
+    random, pieces = np.random.default_rng(seed), []
+    cameras = [recording.camera for recording in recordings]
+    weights = np.array([cameras.count(camera) ** -0.5 for camera in cameras])
+    kinds = random.choice(list(planting.KINDS), _PLANTED_PIECES, p=list(planting.KINDS.values()))
+    while len(pieces) < _PLANTED_PIECES:
+        recording = recordings[random.choice(len(recordings), p=weights / weights.sum())]
+        clip = recording.clips[0]
+        times_s = clip.frame_times_s[clip.frame_times_s < _PIECE_S]
+        first = int(random.integers(len(clip.frame_times_s) - len(times_s) + 1))
+        tracks = recording.tracks.with_columns(pl.col("frame") - first, pl.col("t") - clip.frame_times_s[first])
+        tracks = tracks.filter(pl.col("frame").is_between(0, len(times_s) - 1))
+        if len(tracks) > 100:
+            tracks, anomaly = planting.planted(tracks, kinds[len(pieces)], random)
+            if anomaly:
+                piece = replace(recording, clips=(replace(clip, frame_times_s=times_s),), tracks=tracks)
+                pieces.append((piece, anomaly))
+    return pieces
+
+
+def planted_auc(model, pieces, causal):
+    """Frame AUC over all kinds, and by kind."""
+    scores, kinds = [], []
+    for piece, (kind, first, last) in pieces:
+        frames = scan_recording(piece, [model], 5, causal).frames
+        scores += frames["score"].to_list()
+        kinds += [kind if first <= frame <= last else "" for frame in frames["frame"]]
+    scores, kinds = np.array(scores), np.array(kinds)
+    chosen = {"all": kinds == kinds} | {kind: np.isin(kinds, ["", kind]) for kind in planting.KINDS}
+    return {name: roc_auc_score(kinds[rows] != "", scores[rows]) for name, rows in chosen.items()}
+
+
+def main():
+    options = common.parser(__doc__).parse_args()
+    common.row("Set", "Planted AUC", "Causal", "Held-out minutes", "Alerts raised / allowed at 5, 100 and 1,000 a day")
+    for name in SETS:
+        learned, held_out = split(options.data / name / "train.parquet")
+        model = Density()
+        model.learn(learned, Listener())
+        pieces = with_anomalies(held_out)
+        days = sum(recording.duration_s for recording in held_out) / 86_400
+        raised = {
+            rate: sum(len(scan_recording(recording, [model], rate, False).events) for recording in held_out)
+            for rate in (5, 100, 1000)
+        }
+        aucs = [planted_auc(model, pieces, causal)["all"] for causal in (False, True)]
+        common.row(name, *aucs, round(days * 1440), "; ".join(f"{n} / {rate * days:.1f}" for rate, n in raised.items()))
+
+
+if __name__ == "__main__":
+    main()

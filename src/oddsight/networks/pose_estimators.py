@@ -1,0 +1,88 @@
+"""Pose networks: BlazePose (Bazarevsky et al. 2020) from a file, or ViTPose (Xu et al. 2022) through transformers."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from oddsight.core.errors import SettingError
+from oddsight.core.pose import JOINTS, PoseNetwork
+from oddsight.networks import runtime
+from oddsight.networks.outputs import sigmoid
+
+_COCO_FROM_BLAZE = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
+
+
+def default_pose_model() -> Path:
+    folder = os.environ.get("ODDSIGHT_MODELS") or platformdirs.user_data_path("oddsight") / "models"
+    return Path(folder) / "pose_landmark_full.tflite"
+
+
+class PoseEstimator:
+    """A BlazePose .tflite file, or a ViTPose folder or hub name. Nothing is loaded until it is needed."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._is_file = name.lower().endswith(".tflite") or Path(name).is_file()
+        if self._is_file and not Path(name).is_file():
+            raise SettingError(f"{name}: no such pose model")
+        self.fingerprint = runtime.fingerprint(name)
+
+    @cached_property
+    def network(self) -> PoseNetwork:
+        return _BlazePose(Path(self.name)) if self._is_file else _VitPose(runtime.converted(self.name, _convert))
+
+
+def _convert(source: Path, target: Path) -> None:
+    from oddsight.networks.convert_pose import convert  # Imports PyTorch.
+
+    convert(source, target)
+
+
+class _BlazePose:
+    def __init__(self, path: Path) -> None:
+        import openvino
+
+        try:
+            whole = runtime.core().read_model(path)
+            # The mask, heat-map and 3-D outputs take half the time, and are not used.
+            by_size = {output.shape[1]: output for output in whole.outputs if len(output.shape) == 2}
+            model = openvino.Model([by_size[size].get_node() for size in (195, 1)], whole.get_parameters())
+        except (RuntimeError, KeyError) as error:
+            raise SettingError(f"{path}: not a BlazePose landmark model") from error
+        _, height, width, _ = model.input(0).shape
+        self.size = width, height
+        model.reshape([-1, height, width, 3])
+        steps = openvino.preprocess.PrePostProcessor(model)
+        steps.input().tensor().set_element_type(openvino.Type.u8)
+        steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
+        self._request = runtime.compiled(steps.build()).create_infer_request()
+
+    def joints(self, crops: np.ndarray) -> np.ndarray:
+        outputs = self._request.infer([crops], share_inputs=True)
+        marks = outputs[0].reshape(len(crops), -1, 5)[:, _COCO_FROM_BLAZE]
+        visible = sigmoid(marks[..., 3:4]) * sigmoid(marks[..., 4:5])
+        return np.concatenate([marks[..., :2], visible * (outputs[1][..., None] > 0.1)], axis=2)
+
+
+class _VitPose:
+    def __init__(self, folder: Path) -> None:
+        self._network: Any = runtime.compiled(folder / "pose.xml")
+        height, width = (self._network.input(0).get_partial_shape()[axis].get_length() for axis in (1, 2))
+        self.size = width, height
+
+    def joints(self, crops: np.ndarray) -> np.ndarray:
+        heat = self._network([crops])[0]
+        flat = heat.reshape(len(crops), JOINTS, -1)
+        row, column = np.unravel_index(flat.argmax(axis=2), heat.shape[2:])
+        peaks = np.stack([column, row], axis=2)
+        # The mean of the peak's neighbourhood places a joint between cells.
+        grid = np.indices(heat.shape[2:])[::-1].reshape(2, -1).T
+        near = np.abs(grid - peaks[:, :, None]).max(axis=3) <= 1
+        weights = near * (np.maximum(flat, 0) + 1e-6)
+        points = weights @ grid / weights.sum(axis=2, keepdims=True)
+        points *= (np.array(self.size) - 1) / (np.array(heat.shape[:1:-1]) - 1)
+        return np.concatenate([points, flat.max(axis=2, keepdims=True).clip(0, 1)], axis=2)
