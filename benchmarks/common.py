@@ -13,11 +13,18 @@ import polars as pl
 
 from oddsight.formats.atomic import cache_folder
 
+_PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
 
 @dataclass(frozen=True)
 class Cost:
     wall_s: float
     peak_mb: float
+
+    def __str__(self):
+        return f"{self.wall_s:.1f} s, {self.peak_mb:,.0f} MB"
 
 
 def parser(description):
@@ -27,12 +34,10 @@ def parser(description):
 
 
 def measure(*command, env=None):
+    """A child counts its parent's memory as its own until it starts, so a small process goes between."""
     started_s = time.perf_counter()
-    process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, env=env)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {command}")
-    return Cost(time.perf_counter() - started_s, usage.ru_maxrss / 1024)
+    run = subprocess.run([sys.executable, "-c", _PEAK, *map(str, command)], stdout=subprocess.PIPE, env=env, check=True)
+    return Cost(time.perf_counter() - started_s, int(run.stdout) / 1024)
 
 
 def oddsight_command(scratch, *arguments):

@@ -28,7 +28,7 @@ def event_from(findings: list[Finding], recording: Recording, alerting: bool) ->
         kind=lead.kind,
         severity=severity if alerting else "info",
         score=round(max(finding.score for finding in findings), 3),
-        tracks=sorted({finding.track for finding in findings}),  # type: ignore[type-var]
+        tracks=sorted({finding.track for finding in findings}),
         zone=None,
         reason=lead.reason + (f" ({involved} people)" if involved > 1 and lead.kind == "running" else ""),
         findings=[

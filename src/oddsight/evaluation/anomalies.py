@@ -40,7 +40,7 @@ def alert_metrics(frames: pl.DataFrame, clip: list[str], false_alerts_per_hour: 
         distance_s.over(clip).fill_null(np.inf) > _GRACE_S
     )
     peaks = normal.group_by(*clip, pl.col("t") // _ALERT_S).agg(pl.col("score").max())["score"].sort(descending=True)
-    allowed = int(false_alerts_per_hour * normal["step_s"].sum() / 3600)
+    allowed = int(false_alerts_per_hour * float(normal["step_s"].sum()) / 3600)
     threshold = peaks[allowed] if allowed < len(peaks) else 0.0
     delays_s = [
         next((t - run["start"] for t, score in zip(run["t"], run["score"], strict=True) if score > threshold), None)

@@ -41,7 +41,7 @@ def compare(
 ) -> dict[str, float]:  # fmt: skip
     """`path` and `labels` name the two tables in messages."""
     by_frame = "track" not in truth.columns
-    clip = [name for name in ("camera", "clip") if name in truth.columns and name in table.columns]
+    clip: list[str] = [name for name in ("camera", "clip") if name in truth.columns and name in table.columns]
     if "clip" not in clip:
         for side, file in ((truth, labels), (table, path)):
             if "clip" in side.columns and side["clip"].n_unique() > 1:
@@ -58,7 +58,7 @@ def compare(
     _require(table, path, *key, "score", *["t"] * by_frame)
     rows = _with_scores(truth.select(*key, "anomalous").drop_nulls(), table, key, path)
     metrics = anomalies.ranking_metrics(rows["anomalous"].to_numpy(), rows["score"].to_numpy())
-    metrics |= {"rows": len(rows), "rows_without_score": rows["unscored"].sum()}
+    metrics |= {"rows": len(rows), "rows_without_score": int(rows["unscored"].sum())}
     if by_frame:
         # Labelled frames beyond a track file's last row take their times from the clip's frame rate.
         period_s = (pl.col("t").max() - pl.col("t").min()) / pl.col("frame").filter(~pl.col("unscored")).pipe(

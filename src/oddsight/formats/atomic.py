@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+import polars as pl
 
 
 def cache_folder(kind: str) -> Path:
@@ -21,7 +22,13 @@ def cache_folder(kind: str) -> Path:
 def _scratch(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=parent) as folder:
-        yield Path(folder)
+        try:
+            yield Path(folder)
+        except pl.exceptions.ComputeError as error:
+            # Polars' Parquet writer reports a full disk as a fault of the file.
+            if cause := str(error).partition("IO error: ")[2]:
+                raise OSError(f"{parent}: {cause}") from error
+            raise
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from oddsight.core.errors import SettingError
 
 _GAP = r"[-_.: /]?"
-_CLOCK = r"(?:[-_.T /]{0,3}| at )([01]?\d|2[0-3])[-_.: /h]?([0-5]\d)(?:[-_.: /m]?([0-5]\d))?(?:\d{3})?(?!\d)"
+_CLOCK = r"(?:[-_.T /]{0,3}| at )([01]?\d|2[0-3])[-_.: /h]?([0-5]\d)(?:[-_.: /m]?([0-5]\d)(?:\d{3})?)?(?!\d)"
 _ENDING = r"(?P<ending>Z|[ _]?[AP]M)?"
 _YEAR_FIRST = re.compile(rf"(?<!\d)((?:19|20)\d\d){_GAP}(0[1-9]|1[0-2]){_GAP}([0-3]\d){_CLOCK}{_ENDING}", re.I)
 _YEAR_LAST = re.compile(rf"(?<!\d)(\d\d?)[-_.](\d\d?)[-_.]((?:19|20)\d\d){_CLOCK}{_ENDING}", re.I)

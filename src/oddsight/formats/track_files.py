@@ -61,7 +61,7 @@ def read_clips(path: Path, name: str, options: TableOptions, caution: Callable[[
     parts = tracks.sort("t", "track").partition_by("camera", "clip", as_dict=True, include_key=False)
     keys = [*described, *sorted(set(parts) - set(described))]
     nothing = tracks.clear().drop("camera", "clip")
-    return [_stored(path, *key, parts.get(key, nothing), described.get(key, {}), options) for key in keys]
+    return [_stored(path, key[0], key[1], parts.get(key, nothing), described.get(key, {}), options) for key in keys]
 
 
 def _descriptions(path: Path) -> dict[Any, dict[str, Any]]:

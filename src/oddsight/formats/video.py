@@ -40,9 +40,7 @@ class Video:
             raise InputError(f"{path}: the file is empty")
         try:
             # An absolute path cannot be taken for a URL, and a playlist in disguise may reach no network.
-            self._container = av.open(
-                str(path.resolve()), container_options={"protocol_whitelist": "file"}, metadata_errors="replace"
-            )
+            self._container = av.open(str(path.resolve()), container_options={"protocol_whitelist": "file"})
         except av.FFmpegError as error:
             raise InputError(f"{path}: not a video, or cut off before its index ({error.strerror})") from error
         try:
@@ -57,9 +55,10 @@ class Video:
             raise InputError(f"{self.path}: not a video (it holds no moving pictures)")
         if stream.codec_context is None:
             raise InputError(f"{self.path}: its video codec is not supported")
-        if stream.width * stream.height > MAX_PIXELS:
-            raise InputError(f"{self.path}: {stream.width}x{stream.height} is over the limit of 8192x8192 pixels")
-        stream.thread_type = "AUTO"
+        codec = stream.codec_context
+        if codec.width * codec.height > MAX_PIXELS:
+            raise InputError(f"{self.path}: {codec.width}x{codec.height} is over the limit of 8192x8192 pixels")
+        codec.thread_type = "AUTO"
         self._stream = stream
         self._unreadable_packets = 0
         self._pictures = self._decode()
@@ -98,7 +97,7 @@ class Video:
         yield self._frame(self._first, 0, 0.0)
         origin_s, t, step_s = self._first.time or 0.0, 0.0, self._period_s
         for index, picture in enumerate(self._pictures, start=1):
-            if picture.pts is None:
+            if picture.time is None:
                 stamp_s = t + self._period_s
             else:
                 stamp_s = picture.time - origin_s
@@ -117,7 +116,7 @@ class Video:
         lead_s = 0 if self._stream.frames else 15
         if origin_s is not None and self._stream.time_base and start_s > lead_s + 1:
             self._container.seek(int((origin_s + start_s - lead_s) / self._stream.time_base), stream=self._stream)
-            frames = (self._frame(p, -1, p.time - origin_s) for p in self._decode() if p.pts is not None)
+            frames = (self._frame(p, -1, p.time - origin_s) for p in self._decode() if p.time is not None)
         for frame in frames:
             if frame.t > end_s:
                 return
@@ -153,7 +152,7 @@ class Video:
         width, height = self._first.width, self._first.height
         if layout == "gray" and picture.format.name in _LUMA_FIRST and picture.width * picture.height == width * height:
             plane = picture.planes[0]
-            pixels = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:height, :width]
+            pixels: np.ndarray = np.asarray(plane, np.uint8).reshape(-1, plane.line_size)[:height, :width]
         else:
             pixels = self._converters[layout].reformat(picture, width, height, layout, threads=1).to_ndarray()
         return cv2.rotate(pixels, _QUARTER_TURNS[self._turns]) if self._turns else pixels

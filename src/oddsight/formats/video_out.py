@@ -19,7 +19,7 @@ def write_video(path: Path, pictures: Iterable[tuple[float, np.ndarray]], rate: 
         stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
         for index, (t, bgr) in enumerate(pictures):
             if index == 0:
-                stream.height, stream.width = bgr.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = bgr.shape[:2]
             frame = av.VideoFrame.from_ndarray(bgr, format="bgr24")
             frame.pts, frame.time_base = round(t * _TICKS_PER_S), Fraction(1, _TICKS_PER_S)
             container.mux(stream.encode(frame))

@@ -68,7 +68,7 @@ def _without_timm(name: str) -> str:
     return name.replace("downsample.0", "shortcut.convolution").replace("downsample.1", "shortcut.normalization")
 
 
-def _convert_detr(model: Any, normalise: nn.Module, target: Path) -> None:
+def _convert_detr(model: Any, normalise: Normalise, target: Path) -> None:
     pictures = [_dead_leaves(np.random.default_rng(seed))[None] for seed in range(16)]
     backbone = traced(_DetrBackbone(model, normalise), (torch.from_numpy(pictures[0]),), [[1, -1, -1, 3]])
     # Only the backbone goes to int8. An int8 transformer loses a third of the people who lie on the floor.
@@ -109,7 +109,7 @@ class _WholeDetector(nn.Module):
 
 
 class _DetrBackbone(nn.Module):
-    def __init__(self, model: Any, normalise: nn.Module) -> None:
+    def __init__(self, model: Any, normalise: Normalise) -> None:
         super().__init__()
         self.resnet, self.projection = model.model.backbone.model, model.model.input_projection
         # Reversing the first layer's input channels is free, while reversing the picture's is not.

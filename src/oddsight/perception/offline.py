@@ -83,7 +83,9 @@ def _with_poses_placed(sightings: pl.DataFrame, between: bool = False) -> pl.Dat
         share = ((t[rows] - t[before]) / (t[after] - t[before]))[:, None, None]
         blended = poses[before] + share * (poses[after] - poses[before])
         poses[rows] = np.where(np.isnan(blended[..., :1]), poses[rows], blended)
-    return sightings.with_columns(pose=pl.when(pl.Series((poses[..., 2] > 0).any(axis=1))).then(pose_column(poses)))
+    return sightings.with_columns(
+        pose=pl.when(pl.Series(poses[..., 2].max(axis=1, initial=0) > 0)).then(pose_column(poses))
+    )
 
 
 def _within_frame(tracks: Tracks, size: Size) -> Tracks:

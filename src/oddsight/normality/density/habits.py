@@ -25,7 +25,7 @@ PRIORS = {
     "size": TailPrior(0.3, 0.8, 10),
     "shape": TailPrior(0.3, 0.8, 10),
     "jolt": TailPrior(0.0, 0.25, 10),
-    "posture": TailPrior(0.5, 0.5, 10),
+    "posture": TailPrior(0.5, 0.35, 25),
 }
 
 

@@ -164,7 +164,8 @@ class Judge:
         exposure_h = np.maximum(watched_h, 0.5) * self._memory.sampled_share * kept.mean()
         rate = np.where(known, counts / exposure_h, 0)
         # Being a little early or late is no surprise, and an hour in which nobody came might yet see someone.
-        likely = np.where(known, rate + 0.02 * (np.roll(rate, 1) + np.roll(rate, -1)) + 0.1 / exposure_h, 0)
+        unseen = 0.1 / max(exposure_h[known & (counts == 0)].sum(), 0.5)
+        likely = np.where(known, rate + 0.02 * (np.roll(rate, 1) + np.roll(rate, -1)) + unseen, 0)
         chance = np.where(known, (likely * (likely <= likely[:, None])).sum(axis=1) / max(likely.sum(), 1e-9), 1)
         usual = rate[known].mean() if known.any() else 0.0
         hour = np.nan_to_num(samples["hour"]).astype(int)

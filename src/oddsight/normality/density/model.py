@@ -95,7 +95,8 @@ class Density:
         return memory
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        cameras, arrays = [], {}
+        cameras = []
+        arrays: dict[str, np.ndarray] = {}
         for index, (name, memory) in enumerate(self._memories.items()):
             cameras.append(
                 {"name": name, "units": memory.units, "needs": _NEEDS[memory.units], "watched_s": memory.watched_s}

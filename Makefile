@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VIDEO ?= build/vtest.avi
+BIN := .venv/bin
+
+.PHONY: demo test lint pose install
+
+# The shell reads VIDEO from the environment, so that any file name is safe.
+demo: export VIDEO := $(value VIDEO)
+demo: pose $(if $(findstring file,$(origin VIDEO)),build/vtest.avi)
+	$(BIN)/oddsight scan -o demo -- "$$VIDEO"
+
+test: pose build/vtest.avi
+	@command -v chromium >/dev/null || scripts/get-browser.sh
+	$(BIN)/pytest -q
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pose: install
+	$(BIN)/python scripts/fetch_pose_model.py
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@
+
+build/vtest.avi:
+	scripts/fetch-sample.sh $@

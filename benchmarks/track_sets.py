@@ -1,0 +1,66 @@
+"""Learn on a set's normal tracks and score its test tracks: the mean and the range of several seeds."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import common
+import numpy as np
+
+import oddsight
+
+RUNS = {
+    "density": (("shanghaitech-boxes", "hr-shanghaitech", "hr-avenue"), {"default": {}}),
+    "tsgad": (
+        ("hr-shanghaitech", "hr-avenue"),
+        {
+            "both": {},
+            "pose": {"branch": "pose"},
+            "trajectory": {"branch": "trajectory"},
+            "pose, ELBO": {"branch": "pose", "pose_score": "elbo"},
+            "both, ELBO": {"pose_score": "elbo"},
+        },
+    ),
+}
+
+
+def figures(folder, model, settings, scratch):
+    """AUC-ROC, AUC-PR, EER, causal AUC-ROC, and AUC-ROC per person where people are labelled."""
+    results = []
+    for causal in (False, True):
+        scan = oddsight.scan(folder / "test.parquet", model=model, settings=settings, causal=causal)
+        scan.frames.write_parquet(scratch / "frames.parquet")
+        metrics = oddsight.evaluate(scratch / "frames.parquet", folder / "labels.parquet")
+        results += [metrics[name] for name in (["auc_roc"] if causal else ["auc_roc", "auc_pr", "eer"])]
+        if not causal:
+            scan.tracks.drop("pose", strict=False).write_parquet(scratch / "tracks.parquet")
+    if (people := folder / "person-labels.parquet").is_file():
+        results.append(oddsight.evaluate(scratch / "tracks.parquet", people)["auc_roc"])
+    return results
+
+
+def main():
+    arguments = common.parser(__doc__)
+    arguments.add_argument("--method", choices=RUNS, default="density")
+    arguments.add_argument("--seeds", type=int, default=3)
+    options = arguments.parse_args()
+    warnings.filterwarnings("ignore", ".*were left out")
+    names, variants = RUNS[options.method]
+    common.row("Set", "Variant", "AUC-ROC", "AUC-PR", "EER", "Causal AUC-ROC", "Per person")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        for name in names:
+            results = {variant: [] for variant in variants}
+            for seed in range(options.seeds):
+                learning = ["learn", options.data / name / "train.parquet", "--method", options.method, "--seed", seed]
+                cost = common.oddsight_command(scratch, *learning, "-o", scratch / "model")
+                for variant, settings in variants.items():
+                    results[variant].append(figures(options.data / name, scratch / "model", settings, scratch))
+            for variant, runs in results.items():
+                cells = (f"{np.mean(values):.3f} ± {np.ptp(values) / 2:.3f}" for values in zip(*runs, strict=True))
+                common.row(name, variant, *cells)
+            common.row(name, f"learn: {cost}")
+
+
+if __name__ == "__main__":
+    main()

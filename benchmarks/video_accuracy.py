@@ -1,0 +1,32 @@
+"""Tracking and anomalies from video, at default settings."""
+
+import tempfile
+from pathlib import Path
+
+import common
+
+import oddsight
+
+
+def main():
+    data = common.parser(__doc__).parse_args().data
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        for name, smaller in (("pets2009/s2l1", 0), ("tud-campus/campus", 0.6)):
+            oddsight.track(data / f"{name}.mp4", scratch / "tracks.txt", pose=False)
+            labels = common.every_row(data / f"{name}.gt.txt", scratch)
+            metrics = oddsight.evaluate(scratch / "tracks.txt", labels, ignore_smaller=smaller)
+            common.row(name, "MOTA, IDF1", metrics["mota"], metrics["idf1"])
+        for causal in (False, True):
+            oddsight.scan(data / "ucsd-ped2/clips", scratch / "ped2", causal=causal)
+            metrics = oddsight.evaluate(scratch / "ped2", data / "ucsd-ped2/labels.parquet")
+            common.row("ucsd-ped2", f"frame AUC, causal={causal}", metrics["auc_roc"])
+        for learned, other in ((1, 2), (2, 1)):
+            model = oddsight.learn(data / f"umn-lawn/normal/normal{learned}.mp4", scratch / "umn")
+            clips = [data / f"umn-lawn/normal/normal{other}.mp4", data / "umn-lawn/escape"]
+            events = oddsight.scan(clips, model=model).events
+            common.row(f"umn-lawn, learned on normal{learned}", *(f"{event.clip}: {event.kind}" for event in events))
+
+
+if __name__ == "__main__":
+    main()
