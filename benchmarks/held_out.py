@@ -22,7 +22,7 @@ _PLANTED_PIECES = 300
 def split(path):
     """Each camera's last clips are held out: neighbouring clips are too much alike to stand for another day."""
     learned, held_out = [], []
-    for recordings in footage.load([path], reading_from({}), Listener(), [], []).by_camera().values():
+    for recordings in footage.load([path], reading_from({}), Listener()).by_camera().values():
         learned += recordings[: round(0.75 * len(recordings))]
         held_out += recordings[round(0.75 * len(recordings)) :]
     return learned, held_out

@@ -31,7 +31,8 @@ def ours(scratch, flags, video, output):
 
 def with_gaps_filled(path):
     """Our tracks have their gaps filled, so the peer's get the same help."""
-    rows = pl.read_csv(path, has_header=False, new_columns=["frame", "track"]).cast({"frame": int})
+    rows = pl.read_csv(path, has_header=False)
+    rows = rows.rename(dict(zip(rows.columns, ["frame", "track"], strict=False)))
     spans = rows.group_by("track").agg(frame=pl.int_range(pl.col("frame").min(), pl.col("frame").max() + 1))
     filled = spans.explode("frame").join(rows, on=["track", "frame"], how="left").sort("track", "frame")
     filled = filled.select("frame", "track", pl.exclude("frame", "track").interpolate())

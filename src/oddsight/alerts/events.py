@@ -1,6 +1,7 @@
 """An incident's findings to the event that a person reads."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from oddsight.core.findings import KINDS, Event, Finding, Severity
@@ -9,14 +10,18 @@ from oddsight.core.tracks import Recording
 _CRITICAL_CROWD = 5
 
 
-def event_from(findings: list[Finding], recording: Recording, alerting: bool) -> Event:
+def event_from(findings: list[Finding], recording: Recording, alerting: bool, priority: Sequence[str] = ()) -> Event:
     """With `alerting` false it is a moment below the threshold, which only the report shows."""
-    findings = sorted(findings, key=lambda finding: (KINDS.index(finding.kind), -finding.score, finding.start))
+    kinds = [*priority, *KINDS]
+    findings = sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.score, finding.start))
     lead = findings[0]
     first = min(findings, key=lambda finding: (finding.start, str(finding.track)))
     clip, offset_s = recording.clip_at(first.start)
     involved = len({finding.track for finding in findings if finding.kind == lead.kind})
-    severity: Severity = "critical" if lead.kind == "running" and involved >= _CRITICAL_CROWD else "warning"
+    grave = any(finding.kind == "touch" for finding in findings) or (
+        lead.kind == "running" and involved >= _CRITICAL_CROWD
+    )
+    severity: Severity = "critical" if grave else "warning"
     name = f"{clip.camera}\n{clip.name}\n{first.track}\n{first.start - offset_s:.3f}\n{alerting}"
     return Event(
         id=hashlib.sha256(name.encode()).hexdigest()[:12],
@@ -29,7 +34,7 @@ def event_from(findings: list[Finding], recording: Recording, alerting: bool) ->
         severity=severity if alerting else "info",
         score=round(max(finding.score for finding in findings), 3),
         tracks=sorted({finding.track for finding in findings}),
-        zone=None,
+        zone=next((finding.zone for finding in findings if finding.zone), None),
         reason=lead.reason + (f" ({involved} people)" if involved > 1 and lead.kind == "running" else ""),
         findings=[
             asdict(finding)

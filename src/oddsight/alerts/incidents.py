@@ -8,18 +8,17 @@ import polars as pl
 
 from oddsight.alerts.sentences import reason
 from oddsight.core.findings import Finding, TrackId
-from oddsight.core.tracks import Tracks
+from oddsight.core.tracks import Tracks, body_heights, feet, has_pixels
 
 _LASTS_S = 0.35
 """A signal must stay high for this long to be a finding."""
 _PAUSE_S = 1.0
 _LINGERS_S = 3.0
 """Findings this close in time can be one incident."""
-_SAME_OBJECT_S = 20.0
+_SAME_OBJECT_S, _TOGETHER_S = 20.0, 1.5
 _TOUCHING_REACH, _ALIKE_REACH = 1.0, 4.0
 """In body heights: any two findings merge within the first, and two of a kind within the second."""
 _CROWD = 3
-_BODY_HEIGHT = {"x": 1.7, "u": 80.0}
 
 
 @dataclass(eq=False)
@@ -33,10 +32,10 @@ class _Run:
 
     def finding(self) -> Finding:
         peak = self.peak
-        words = reason(peak["signal"], peak["subject"], peak["measured"], peak["usual"], peak["unit"])
+        words = reason(peak["signal"], peak["subject"], peak["measured"], peak["usual"], peak["unit"], peak["zone"])
         return Finding(
             peak["kind"], peak["signal"], peak["track"], self.start, self.last["t"], peak["t"], peak["score"],
-            peak["measured"], peak["usual"], peak["unit"], words,
+            peak["measured"], peak["usual"], peak["unit"], peak["zone"], words,
         )  # fmt: skip
 
 
@@ -48,20 +47,17 @@ class _Incident:
 
 def located(evidence: pl.DataFrame, chunk: Tracks) -> pl.DataFrame:
     """Evidence with its object, time and place, in the order in which `Incidents` takes it."""
-    if "x1" in chunk.columns:
-        place = (pl.col("x1") + pl.col("x2")) / 2, pl.col("y2"), pl.col("y2") - pl.col("y1")
-    else:
-        x, y = ("x", "y") if "x" in chunk.columns else ("u", "v")
-        place = pl.col(x), pl.col(y), pl.lit(_BODY_HEIGHT[x])
-    rows = chunk[evidence["row"]].select("track", "t", place_x=place[0], place_y=place[1], height=place[2])
-    return evidence.hstack(rows).sort("row", "signal")
+    rows, in_metres = chunk.select(pl.exclude("pose", "appearance"))[evidence["row"]], not has_pixels(chunk)
+    x, y = feet(rows, in_metres).T
+    rows = rows.select("track", "t", place_x=x, place_y=y, height=body_heights(rows, in_metres))
+    return evidence.hstack(rows).sort("row", "signal", "zone")
 
 
 class Incidents:
     """Takes the evidence of one recording in order of time, and gives each incident's findings once it is over."""
 
     def __init__(self) -> None:
-        self._runs: dict[tuple[TrackId, str], _Run] = {}
+        self._runs: dict[tuple[TrackId, str, str | None], _Run] = {}
         self._open: list[_Incident] = []
         self._now_s = -np.inf
 
@@ -70,14 +66,18 @@ class Incidents:
         for row in evidence.iter_rows(named=True):
             if row["t"] > self._now_s + 1:
                 finished += self._close(row["t"])
-            run = self._runs.get((row["track"], row["signal"]))
+            run = self._runs.get(key := (row["track"], row["signal"], row["zone"]))
             if run is None or row["t"] - run.last["t"] > (_LINGERS_S if run.incident else _PAUSE_S):
-                run = self._runs[row["track"], row["signal"]] = _Run(row["t"], row, row)
+                run = self._runs[key] = _Run(row["t"], row, row)
             due = row["t"] // 0.25 != run.last["t"] // 0.25
             run.last = row
             if row["score"] > run.peak["score"]:
                 run.peak = row
-            if run.incident is None and row["t"] - run.start >= _LASTS_S:
+            elif row["zone"] and row["measured"] > run.peak["measured"]:
+                run.peak = run.peak | {"measured": row["measured"]}
+            # A rule has already waited for what it needs to be sure. A hand's place is less steady.
+            sure = row["zone"] and row["kind"] != "touch"
+            if run.incident is None and (sure or row["t"] - run.start >= _LASTS_S):
                 run.incident, due = _Incident([run]), True
                 self._open.append(run.incident)
             if run.incident is not None:
@@ -108,20 +108,27 @@ class Incidents:
             if other.last["kind"] == "running" and now["t"] - other.last["t"] <= _LINGERS_S
         }
         for other, incident in others:
-            if incident in self._open and _related(now, other.last, stampede=len(runners) >= _CROWD):
+            if incident in self._open and _related(run, other, stampede=len(runners) >= _CROWD):
                 self._open.remove(incident)
                 for moved in incident.runs:
                     moved.incident = own
                 own.runs += incident.runs
 
 
-def _related(now: dict[str, Any], other: dict[str, Any], stampede: bool) -> bool:
-    if now["track"] == other["track"]:
+def _related(run: _Run, earlier: _Run, stampede: bool) -> bool:
+    now, other = run.last, earlier.last
+    alike = (now["kind"], now["zone"]) == (other["kind"], other["zone"])
+    if now["track"] == other["track"] or (alike and now["case"] is not None and now["case"] == other["case"]):
         return True
     if now["t"] - other["t"] > _LINGERS_S:
         return False
-    alike = now["kind"] == other["kind"]
     if alike and (now["kind"] == "unusual-time" or (now["kind"] == "running" and stampede)):
         return True
+    reach = _ALIKE_REACH if alike else _TOUCHING_REACH
+    if now["zone"] or other["zone"]:
+        # Those who break a rule together are one incident. Whoever follows later is news.
+        if abs(run.start - earlier.start) > _TOGETHER_S:
+            return False
+        reach = _TOUCHING_REACH
     apart = np.hypot(now["place_x"] - other["place_x"], now["place_y"] - other["place_y"])
-    return bool(apart <= (_ALIKE_REACH if alike else _TOUCHING_REACH) * max(now["height"], other["height"]))
+    return bool(apart <= reach * max(now["height"], other["height"]))

@@ -3,11 +3,21 @@
 _SPEED_UNITS = {"body heights": "body heights a second", "metres": "m/s", "pixels": "pixels a second"}
 
 
-def reason(signal: str, subject: str, measured: float, usual: float, unit: str) -> str:
+def reason(signal: str, subject: str, measured: float, usual: float, unit: str, zone: str | None) -> str:
     """`subject` is the object's class, empty if that is not known, or for a posture the part of the body."""
     person = subject == "person"
     others = "people" if person else "others"
     match signal:
+        case "touch":
+            text = f"reaching a hand {measured:.2f} body heights into {zone}, which is protected"
+        case "zone-entry":
+            text = f"inside {zone}, which is restricted, for {measured:.1f} s"
+        case "loitering":
+            text = f"staying in {zone} for {measured:.0f} s, where the limit is {usual:g} s"
+        case "crossing-in" | "crossing-out":
+            text = f"crossing {zone}, going {signal.removeprefix('crossing-')}"
+        case "occupancy":
+            return f"{measured:.0f} in {zone} at once, where the limit is {usual:.0f}"
         case "speed":
             verb = "walk" if person else "move"
             text = f"moving at {measured:.1f} {_SPEED_UNITS[unit]} where {others} here {verb} at {usual:.1f}"

@@ -46,10 +46,10 @@ def learn(
     if method not in (None, stored.method):
         raise InputError(f"{model}: its method is {stored.method}, not {method}")
     loaded = footage.load(paths, reading, listener, stored.views, stored.normality.cameras())
-    checks = None
+    checks, stored.views = None, loaded.views
     if validation:
         cameras = list(loaded.by_camera())
-        others = footage.load(path_list(validation), reading, listener, list(stored.views), cameras).recordings
+        others = footage.load(path_list(validation), reading, listener, stored.views, cameras).recordings
         checks = Validation(others, None)
         if validation_labels:
             from oddsight.evaluation.protocols import read_labels

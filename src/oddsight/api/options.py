@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, get_args
 
 from oddsight.core.errors import InputError
+from oddsight.core.settings import Privacy
 from oddsight.formats.start_times import zone_named
 from oddsight.formats.track_columns import TableOptions
 from oddsight.networks.detectors import DEFAULT_DETECTOR, Detector
@@ -55,7 +56,7 @@ def reading_from(choices: ReadingChoices, causal: bool = False) -> Reading:
         pose = False
     detector = Detector(os.fspath(choices.get("detector") or DEFAULT_DETECTOR))
     networks = Networks(detector, None if isinstance(pose, bool) else PoseEstimator(os.fspath(pose)))
-    tables = table_options(choices, site.timezone if site else None)
+    tables = table_options(choices, site.site.timezone if site else None)
     return Reading(tables, networks, choices.get("camera"), site, causal, advice)
 
 
@@ -70,3 +71,9 @@ def output_path(output: AnyPath, inputs: list[Path], *, folder: bool) -> Path:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"{path}: cannot write in {nearest}")
     return path
+
+
+def checked_privacy(privacy: Privacy) -> Privacy:
+    if privacy not in get_args(Privacy):
+        raise InputError(f"--privacy must be one of {', '.join(get_args(Privacy))}")
+    return privacy

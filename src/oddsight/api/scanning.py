@@ -4,11 +4,11 @@ import json
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Unpack, get_args
+from typing import Any, Unpack
 
 import polars as pl
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked_privacy, output_path, path_list, reading_from
 from oddsight.core.errors import InputError
 from oddsight.core.findings import Event
 from oddsight.core.listener import Listener
@@ -48,9 +48,7 @@ def scan(
 
     if not 0 < alerts_per_day <= 100_000:
         raise InputError("--alerts-per-day must be above 0 and at most 100,000")
-    if privacy not in get_args(Privacy):
-        raise InputError(f"--privacy must be one of {', '.join(get_args(Privacy))}")
-    paths, listener = path_list(inputs), listener or Listener()
+    paths, listener, privacy = path_list(inputs), listener or Listener(), checked_privacy(privacy)
     target = None if output is None else output_path(output, paths, folder=True)
     if settings and not model:
         raise InputError("--set changes the settings of a --model")
@@ -73,5 +71,5 @@ def scan(
             result.frames.write_parquet(staging / "frames.parquet")
             lines = (json.dumps(asdict(event), default=datetime.isoformat, allow_nan=False) for event in result.events)
             (staging / "events.jsonl").write_text("".join(f"{line}\n" for line in lines))
-            write_scan_report(staging, cameras, loaded.cautions, alerts_per_day, privacy, listener)
+            write_scan_report(staging, cameras, loaded, alerts_per_day, privacy, listener)
     return result

@@ -24,7 +24,7 @@ def track(
     """Follow the people, cycles, vehicles and bags in videos. `output` ends in .parquet, .csv or .txt (MOT)."""
     paths = path_list(inputs)
     target = None if output is None else _checked(output_path(output, paths, folder=False), paths)
-    recordings = footage.load(paths, reading_from(choices, causal), listener or Listener(), [], []).recordings
+    recordings = footage.load(paths, reading_from(choices, causal), listener or Listener()).recordings
     tracks = all_tracks(recordings)
     if target:
         with staged_file(target) as staging:

@@ -8,9 +8,18 @@ import typer
 from typer import Argument, Option
 
 import oddsight
-from oddsight.cli.options import READING_OPTIONS, TABLE_OPTIONS, Causal, Inputs, MethodSettings, with_options
+from oddsight.cli.options import (
+    READING_OPTIONS,
+    TABLE_OPTIONS,
+    Causal,
+    Inputs,
+    MethodSettings,
+    PrivacyMode,
+    ReportFolder,
+    with_options,
+)
 from oddsight.cli.terminal import say, terminal
-from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, Privacy
+from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR
 
 app = typer.Typer(help=oddsight.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _EVENTS_SHOWN = 10
@@ -20,11 +29,11 @@ _EVENTS_SHOWN = 10
 @with_options(READING_OPTIONS)
 def scan(
     inputs: Inputs,
-    output: Annotated[Path, Option("--output", "-o", help="The folder for the report and the tables.")],
+    output: ReportFolder,
     model: Annotated[list[Path] | None, Option(help="A model from `learn`. Default: learn from the input.")] = None,
     alerts_per_day: Annotated[float, Option(help="The most alerts a day that normal footage raises.")] = ALERTS_PER_DAY,
     causal: Causal = False,
-    privacy: Annotated[Privacy, Option(help="Blur people, or draw no source pixels at all.")] = "none",
+    privacy: PrivacyMode = "none",
     settings: MethodSettings = None,
     **choices: Any,
 ) -> None:
@@ -74,6 +83,44 @@ def learn(
             validation_labels=validation_labels, listener=listener, **choices,
         )  # fmt: skip
         say(f"Model: {folder}")
+
+
+@app.command()
+@with_options(READING_OPTIONS)
+def flows(
+    inputs: Inputs,
+    output: ReportFolder,
+    routes: Annotated[int | None, Option(help="How many routes. Default: chosen for each camera.")] = None,
+    privacy: PrivacyMode = "none",
+    **choices: Any,
+) -> None:
+    """Show how a space is used: routes, dwell, counts and heat maps."""
+    with terminal() as listener:
+        found = oddsight.flows(inputs, output, routes=routes, privacy=privacy, listener=listener, **choices).routes
+        count = found.drop_nulls("route").n_unique(["camera", "route"])
+        say(f"{count} route{'s' * (count != 1)}. Report: {(output / 'report.html').absolute()}")
+
+
+@app.command()
+@with_options(READING_OPTIONS)
+def calibrate(
+    source: Annotated[Path, Argument(help="A video or a picture from the camera.")],
+    output: Annotated[Path, Option("--output", "-o", help="The picture to write.")] = Path("calibration.png"),
+    **choices: Any,
+) -> None:
+    """Check a calibration: its error in metres, and a one-metre grid on a frame."""
+    with terminal() as listener:
+        result = oddsight.calibrate(source, output, listener=listener, **choices)
+        for number, point in enumerate(result.points.iter_rows(named=True), start=1):
+            say(f"  point {number} at ({point['u']:g}, {point['v']:g}): {point['error_m']:.3f} m off")
+        if len(result.points):
+            say(f"Mean error: {result.points['error_m'].to_numpy().mean():.3f} m")
+        if len(held_out := result.points["held_out_error_m"].drop_nulls().to_numpy()):
+            say(f"Mean error of a point left out of the fit: {held_out.mean():.3f} m")
+        elif len(result.points):
+            say("Four points always fit. Mark a fifth to measure the error.")
+        origin = "Estimated from the people, the" if result.estimated else "The"
+        say(f"{origin} camera is {result.camera_height_m:.1f} m above the floor. Grid: {output}")
 
 
 @app.command()

@@ -8,8 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
+from oddsight.core.settings import Privacy
+
 Inputs = Annotated[list[Path], typer.Argument(help="Videos, folders and track files.", metavar="INPUT...")]
 Causal = Annotated[bool, typer.Option("--causal", help="Use and learn from no later frame, as a live camera must.")]
+PrivacyMode = Annotated[Privacy, typer.Option(help="Blur people, or draw no source pixels at all.")]
+ReportFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the report and the tables.")]
 
 
 def pairs(text: str) -> dict[str, str]:

@@ -7,7 +7,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import polars as pl
 
-KINDS = ("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose", "unusual-motion")
+KINDS = (
+    *("touch", "zone-entry", "loitering", "line-crossing", "occupancy"),
+    *("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose", "unusual-motion"),
+)
 """In order of priority: an event takes the first kind among its findings."""
 
 EVIDENCE = pl.Schema(
@@ -21,10 +24,13 @@ EVIDENCE = pl.Schema(
         "measured": pl.Float64(),
         "usual": pl.Float64(),
         "unit": pl.String(),
+        "zone": pl.String(),
+        "case": pl.Int64(),
     }
 )
-
-
+"""`zone` names a rule's zone or line. Rows with the same `case` in it are one matter, whatever their tracks."""
+RULE_SCORE = 12.0
+"""What a rule forbids is at the top of the scale."""
 WORTH_NOTING = 0.3
 
 
@@ -32,7 +38,9 @@ def evidence_table(rows: np.ndarray, scores: np.ndarray, alerting: np.ndarray, *
     """`EVIDENCE` for those of `rows` that stand out. A fact is one value, or one for each row."""
     noted = np.flatnonzero((scores > WORTH_NOTING) | alerting)
     columns = {"row": rows, "score": scores, "alerting": alerting, **facts}
-    return pl.DataFrame({name: np.broadcast_to(columns[name], len(rows))[noted] for name in EVIDENCE}).cast(EVIDENCE)
+    table = pl.DataFrame({name: values[noted] for name, values in columns.items() if np.ndim(values)})
+    shared = {name: pl.lit(columns.get(name)) for name in EVIDENCE if name not in table.columns}
+    return table.with_columns(**shared).select(EVIDENCE.names()).cast(EVIDENCE)
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,7 @@ class Finding:
     measured: float
     usual: float
     unit: str
+    zone: str | None
     reason: str
 
 

@@ -1,25 +1,158 @@
-"""The site file: which footage belongs to which camera."""
+"""The site file: each camera's footage, calibration, zones and lines. docs/site-file.md explains the keys."""
 
 from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
-from pydantic import BaseModel, ConfigDict
+import shapely
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from oddsight.core.findings import KINDS
+from oddsight.core.frame import LABELS, PERSON
+from oddsight.core.schedule import Span, parse_span
+
+_MOST_POINTS = 1000
+Point = tuple[float, float]
+Triple = tuple[float, float, float]
+
+
+def _one_of(choices: Any, what: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if value not in choices():
+            raise ValueError(f"{value!r} is not {what}")
+        return value
+
+    return AfterValidator(check)
+
+
+def _simple(polygon: list[Point]) -> list[Point]:
+    shape = shapely.Polygon(polygon)
+    if not shape.convex_hull.area:
+        raise ValueError("its corners lie on one line")
+    if not shape.is_valid:
+        raise ValueError(f"the outline crosses itself ({shapely.is_valid_reason(shape)}); list the corners in order")
+    return polygon
+
+
+_LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Polygon = Annotated[list[Point], Field(min_length=3, max_length=_MOST_POINTS), AfterValidator(_simple)]
+Label = Annotated[str, _LOWER_CASE, _one_of(lambda: LABELS, f"one of {', '.join(LABELS)}")]
+Kind = Annotated[str, _LOWER_CASE, _one_of(lambda: KINDS, f"one of {', '.join(KINDS)}")]
 
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Origin(_Strict):
+    lat: float = Field(ge=-90, le=90)
+    lon: float = Field(ge=-180, le=180)
+    y_bearing_deg: float = 0.0
+    """Clockwise from north to the floor's y axis."""
+
+
+class Plan(_Strict):
+    picture: Path
+    top_left: Point
+    bottom_right: Point
+
+    @model_validator(mode="after")
+    def _has_area(self) -> Self:
+        if any(one == other for one, other in zip(self.top_left, self.bottom_right, strict=True)):
+            raise ValueError("top_left and bottom_right must differ in both x and y")
+        return self
+
+
+class Calibration(_Strict):
+    image: list[Point] | None = Field(None, max_length=_MOST_POINTS)
+    world: list[Point] | None = None
+    matrix: tuple[Triple, Triple, Triple] | None = None
+    distortion: list[float] = []
+    rotation: Triple | tuple[Triple, Triple, Triple] | None = None
+    translation: Triple | None = None
+    tsai: Path | None = None
+    origin: Origin | None = None
+    plan: Plan | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        for keys in (("image", "world"), ("matrix", "rotation", "translation")):
+            if 0 < sum(getattr(self, key) is None for key in keys) < len(keys):
+                raise ValueError(f"give all of {', '.join(keys)}, or none")
+        if self.matrix and self.tsai:
+            raise ValueError("give tsai or matrix, not both")
+        if len(self.distortion) not in (0, 4, 5, 8, 12, 14) or (self.distortion and not self.matrix):
+            raise ValueError("distortion needs matrix, and has 4, 5, 8, 12 or 14 numbers, as in OpenCV")
+        if len(self.image or ()) != len(self.world or ()):
+            raise ValueError(f"image has {len(self.image or ())} points and world has {len(self.world or ())}")
+        return self
+
+
+class Rule(_Strict):
+    units: Annotated[Literal["pixels", "metres"], _LOWER_CASE] = "pixels"
+    classes: Annotated[list[Label] | None, _ONE_OR_MANY] = None
+    schedule: Annotated[list[Annotated[Span, BeforeValidator(parse_span)]], _ONE_OR_MANY] = []
+
+    @property
+    def labels(self) -> list[str]:
+        return self.classes or [PERSON]
+
+
+class Zone(Rule):
+    polygon: Polygon
+    kind: Annotated[Literal["area", "restricted", "protected", "loitering", "ignore"], _LOWER_CASE] = "area"
+    loiter_s: float | None = Field(None, gt=0)
+    most_occupants: int | None = Field(None, ge=0)
+    reached_from: Polygon | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.kind == "protected" and self.units != "pixels":
+            raise ValueError("a protected object's outline is drawn in pixels")
+        if self.reached_from and self.kind != "protected":
+            raise ValueError('reached_from needs kind = "protected"')
+        return self
+
+
+class Line(Rule):
+    points: tuple[Point, Point]
+    inside: Point | None = None
+    alert: Annotated[Literal["in", "out", "both", "none"], _LOWER_CASE] = "both"
+
+    @model_validator(mode="after")
+    def _has_sides(self) -> Self:
+        if self.points[0] == self.points[1]:
+            raise ValueError("its two points are the same")
+        if self.inside and not shapely.Polygon([*self.points, self.inside]).area:
+            raise ValueError("inside lies on the line")
+        return self
 
 
 class Camera(_Strict):
     source: str | None = None
+    size: tuple[int, int] | None = None
+    ground: Calibration = Calibration()
+    zones: dict[str, Zone] = {}
+    lines: dict[str, Line] = {}
+
+    def pixel_points(self) -> dict[str, list[Point]]:
+        """Everything that is drawn on the picture, by its key."""
+        shapes = {f"zones.{name}.polygon": zone.polygon for name, zone in self.zones.items() if zone.units == "pixels"}
+        shapes |= {
+            f"lines.{name}.points": [*line.points] for name, line in self.lines.items() if line.units == "pixels"
+        }
+        return shapes | ({"ground.image": self.ground.image} if self.ground.image else {})
 
 
 class Site(_Strict):
-    timezone: str | None = None
+    timezone: Annotated[str, _one_of(available_timezones, "a time zone, such as Europe/Rome")] | None = None
+    priority: list[Kind] = []
     cameras: dict[str, Camera] = {}
 
     def camera_of(self, path: Path) -> str | None:
         """The camera whose `source`, a path or a glob, matches the end of the path or of one of its folders."""
-        places = [path.resolve(), *path.resolve().parents]
+        places = [path.resolve(), *path.resolve().parents, path.absolute()]
         for name, camera in self.cameras.items():
             if camera.source and any(place.match(camera.source) for place in places):
                 return name

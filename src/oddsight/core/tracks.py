@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -17,8 +18,37 @@ CHUNK_ROWS = 100_000
 BOX = ("x1", "y1", "x2", "y2")
 COLUMN_ORDER = (
     *("camera", "clip", "track", "frame", "t", "time", "label", "confidence", "observed"),
-    *(*BOX, "u", "v", "x", "y", "lat", "lon", "pose", "appearance", "score"),
+    *(*BOX, "u", "v", "x", "y", "ground_source", "lat", "lon", "pose", "appearance", "score"),
 )
+ESTIMATED = "estimated"
+"""The `ground_source` of rough metres, which come from the size of people and not from a calibration."""
+_BODY_HEIGHT_M, _BODY_HEIGHT_PX = 1.7, 80.0
+
+
+def has_metres(tracks: Tracks) -> bool:
+    """Measured ones, not estimated."""
+    return "x" in tracks.columns and not (
+        "ground_source" in tracks.columns and (tracks["ground_source"] == ESTIMATED).any()
+    )
+
+
+def has_pixels(tracks: Tracks) -> bool:
+    return "x1" in tracks.columns or "u" in tracks.columns
+
+
+def feet(tracks: Tracks, in_metres: bool = False) -> np.ndarray:
+    if in_metres:
+        return tracks.select("x", "y").to_numpy().astype(float)
+    if "x1" in tracks.columns:
+        return tracks.select((pl.col("x1") + pl.col("x2")) / 2, "y2").to_numpy().astype(float)
+    return tracks.select("u", "v").to_numpy().astype(float)
+
+
+def body_heights(tracks: Tracks, in_metres: bool = False) -> np.ndarray:
+    """The scale of nearness for each row. Where there is no box, a usual one."""
+    if in_metres or "x1" not in tracks.columns:
+        return np.full(len(tracks), _BODY_HEIGHT_M if in_metres else _BODY_HEIGHT_PX)
+    return (tracks["y2"] - tracks["y1"]).clip(1).to_numpy().astype(float)
 
 
 def in_column_order(tracks: Tracks) -> Tracks:
@@ -39,6 +69,18 @@ def chunks(tracks: Tracks, rows: int = CHUNK_ROWS) -> Iterator[Tracks]:
         last = int(np.searchsorted(t, t[min(first + rows, len(t)) - 1], side="right"))
         yield tracks[first:last]
         first = last
+
+
+def local_seconds(moment: datetime | None) -> float:
+    """The site's own clock as if it were UTC, so that a browser in any zone shows the same times."""
+    assert moment is not None
+    return moment.replace(tzinfo=UTC).timestamp()
+
+
+class Floor(Protocol):
+    def floor(self, pixels: np.ndarray) -> np.ndarray: ...
+
+    def pixels(self, places: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +120,8 @@ class Recording:
     offsets_s: tuple[float, ...]
     tracks: Tracks
     """Sorted by `t`."""
+    ground: Floor | None = None
+    """What gave its pixels their metres."""
 
     @property
     def camera(self) -> str:

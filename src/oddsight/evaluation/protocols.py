@@ -3,14 +3,15 @@
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from oddsight.core.errors import InputError
 from oddsight.core.frame import PERSON
 from oddsight.core.settings import FALSE_ALERTS_PER_HOUR
-from oddsight.core.tracks import BOX
+from oddsight.core.tracks import BOX, has_metres
 from oddsight.evaluation import anomalies
-from oddsight.evaluation.tracking import tracking_counts, tracking_metrics
+from oddsight.evaluation.tracking import ground_errors_m, ground_metrics, tracking_counts, tracking_metrics
 from oddsight.formats.pose_files import read_masks
 from oddsight.formats.track_columns import TableOptions
 from oddsight.formats.track_files import read_columns
@@ -50,8 +51,9 @@ def compare(
         events = None if events is None else events.with_columns(clip=pl.lit(""))
         clip.append("clip")
     if "anomalous" not in truth.columns:
-        _require(truth, labels, "frame", "track", *BOX)
-        _require(table, path, "frame", "track", *BOX)
+        place = ("x", "y") if has_metres(truth) and not ("x1" in truth.columns and "x1" in table.columns) else BOX
+        _require(truth, labels, "frame", "track", *place)
+        _require(table, path, "frame", "track", *place)
         return _tracking(truth, table, clip, ignore_smaller)
     key = [*clip, "frame"] if by_frame else [*clip, "track", "frame"]
     _require(truth, labels, *key)
@@ -104,11 +106,15 @@ def _tracking(truth: pl.DataFrame, tracks: pl.DataFrame, clip: list[str], ignore
         tracks = tracks.filter(
             pl.col("label").is_in(truth["label"].unique().to_list() if "label" in truth else [PERSON])
         )
-    height = pl.col("y2") - pl.col("y1")
-    tracked = tracks.filter(height >= ignore_smaller * truth.select(height.min()).item()).partition_by(
-        clip, as_dict=True
-    )
-    counts: Counter[str] = Counter()
-    for key, labelled in truth.partition_by(clip, as_dict=True).items():
-        counts += tracking_counts(labelled, tracked.get(key, tracks.clear()))
-    return tracking_metrics(counts)
+    boxed, measured = "x1" in truth.columns and "x1" in tracks.columns, has_metres(truth) and has_metres(tracks)
+    if boxed:
+        height = pl.col("y2") - pl.col("y1")
+        tracks = tracks.filter(height >= ignore_smaller * truth.select(height.min()).item())
+    tracked = tracks.partition_by(clip, as_dict=True)
+    pairs = [(rows, tracked.get(key, tracks.clear())) for key, rows in truth.partition_by(clip, as_dict=True).items()]
+    metrics = tracking_metrics(sum((tracking_counts(*pair) for pair in pairs), Counter())) if boxed else {}
+    if measured and len(errors_m := np.concatenate([ground_errors_m(*pair) for pair in pairs])):
+        return metrics | ground_metrics(errors_m)
+    if not metrics:
+        raise InputError("no row of the result has calibrated metres, and the track and frame of a labelled row")
+    return metrics

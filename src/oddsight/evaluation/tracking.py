@@ -1,4 +1,4 @@
-"""MOTA (Bernardin and Stiefelhagen 2008) and IDF1 (Ristani et al. 2016), at an IoU of 0.5."""
+"""MOTA (Bernardin and Stiefelhagen 2008) and IDF1 (Ristani et al. 2016), at an IoU of 0.5; errors on the floor."""
 
 from collections import Counter
 
@@ -8,7 +8,7 @@ import polars as pl
 from oddsight.core.tracks import BOX, Tracks
 from oddsight.geometry import boxes
 
-_LEAST_IOU = 0.5
+_LEAST_IOU, _SAME_HEAD_HEIGHTS = 0.5, 0.3
 _NOBODY: tuple[list[object], np.ndarray] = ([], np.empty((0, 4)))
 
 
@@ -69,3 +69,32 @@ def _best_total(together: Counter[tuple[object, object]]) -> int:
     frames = np.zeros((rows.max() + 1, columns.max() + 1))
     frames[rows, columns] = list(together.values())
     return int(sum(frames[pair] for pair in boxes.match(frames.max() - frames, frames.max())))
+
+
+def ground_errors_m(truth: Tracks, tracks: Tracks) -> np.ndarray:
+    """The distance on the floor between labelled and tracked rows that show the same person in the same frame.
+
+    Boxes are paired by their tops, which hidden legs leave alone. Without boxes, the track ids must agree.
+    """
+    truth, tracks = (side.drop_nulls(["x", "y"]) for side in (truth, tracks))
+    if not ("x1" in truth.columns and "x1" in tracks.columns):
+        pairs = truth.cast({"track": str}).join(tracks.cast({"track": str}), on=["frame", "track"])
+        return np.hypot(pairs["x"] - pairs["x_right"], pairs["y"] - pairs["y_right"]).to_numpy()
+    errors, tracked = [], tracks.partition_by("frame", as_dict=True)
+    for frame, labelled in truth.partition_by("frame", as_dict=True).items():
+        one, other = (rows.select(*BOX, "x", "y").to_numpy() for rows in (labelled, tracked.get(frame, tracks.clear())))
+        apart = np.linalg.norm(one[:, None, :3] - other[:, :3], axis=2) / np.maximum(boxes.heights(one), 1)[:, None]
+        errors += [
+            np.hypot(*(one[row, 4:] - other[column, 4:])) for row, column in boxes.match(apart, _SAME_HEAD_HEIGHTS)
+        ]
+    return np.array(errors)
+
+
+def ground_metrics(errors_m: np.ndarray) -> dict[str, float]:
+    summaries = {
+        "mae": errors_m.mean(),
+        "rmse": np.sqrt((errors_m**2).mean()),
+        "max_ae": errors_m.max(),
+        "std": errors_m.std(),
+    }
+    return {f"ground_{name}_m": float(value) for name, value in summaries.items()} | {"ground_rows": len(errors_m)}

@@ -1,23 +1,114 @@
-"""Reads the site file."""
+"""Reads the site file, and the files that it names."""
 
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
+import cv2
+import numpy as np
 from pydantic import ValidationError
 
-from oddsight.core.errors import InputError
-from oddsight.core.site import Site
+from oddsight.core.errors import InputError, SettingError
+from oddsight.core.frame import Size
+from oddsight.core.site import Camera, Site
+from oddsight.geometry import calibrating
+from oddsight.geometry.ground import Ground
+
+_BEYOND_FRAME = 0.05
 
 
-def read_site(path: Path) -> Site:
+@dataclass(frozen=True)
+class SiteFile:
+    path: Path
+    site: Site
+
+    def error(self, camera: str, key: str, cause: object) -> SettingError:
+        return SettingError(f"{self.path}: cameras.{camera}.{key}: {cause}")
+
+    def ground(self, name: str, size: Size | None) -> Ground | None:
+        """A camera's calibration, if it has one. `size` is that of its footage."""
+        camera = self.site.cameras[name]
+        given = camera.ground
+        try:
+            if given.tsai:
+                values = _read_tsai(self.path.parent / given.tsai)
+                self._require_size(name, "ground.tsai", (int(values["width"]), int(values["height"])), size)
+                return calibrating.from_tsai(values)
+            if given.matrix:
+                parts = given.matrix, given.distortion, given.rotation, given.translation
+                return calibrating.from_parameters(*map(np.array, parts))
+            if given.image is not None:
+                size = size or camera.size or _least_size(camera)
+                return calibrating.from_points(np.array(given.image), np.array(given.world), size)
+        except (ValueError, ZeroDivisionError) as error:
+            raise self.error(name, "ground", error) from error
+        return None
+
+    def check_size(self, name: str, size: Size) -> str | None:
+        """Refuse a camera that was drawn for another resolution. Return a caution if it only may have been."""
+        camera = self.site.cameras[name]
+        if camera.size:
+            self._require_size(name, "size", camera.size, size)
+            return None
+        for key, points in camera.pixel_points().items():
+            for x, y in points:
+                if x > (1 + _BEYOND_FRAME) * size[0] or y > (1 + _BEYOND_FRAME) * size[1]:
+                    cause = f"({x:g}, {y:g}) is outside the {size[0]}x{size[1]} picture; is it for another resolution?"
+                    raise self.error(name, key, cause)
+        if matrix := camera.ground.matrix:
+            stated = round(2 * matrix[0][2]), round(2 * matrix[1][2])
+            if not 0.75 < stated[0] / size[0] < 1.3:
+                self._require_size(name, "ground.matrix", stated, size)
+        if camera.pixel_points() and (np.divide(_least_size(camera), size) <= 0.67).all():
+            cause = f"its points fit a lower resolution too; if they were drawn at this one, add size = {list(size)}"
+            return str(self.error(name, "size", cause))
+        return None
+
+    def _require_size(self, name: str, key: str, stated: Size, size: Size | None) -> None:
+        if size and stated != size:
+            cause = f"it is for a resolution of {stated[0]}x{stated[1]}, but the footage is {size[0]}x{size[1]}"
+            raise self.error(name, key, cause)
+
+    def picture(self, name: str, key: str, file: Path) -> np.ndarray:
+        picture = read_picture(self.path.parent / file)
+        if picture is None:
+            raise self.error(name, key, f"{file} is missing, or is not a picture")
+        return picture
+
+
+def read_picture(path: Path) -> np.ndarray | None:
+    return cv2.imread(path) if path.is_file() and cv2.haveImageReader(path) else None
+
+
+def _least_size(camera: Camera) -> Size:
+    width, height = np.concatenate([[(1, 1)], *filter(None, camera.pixel_points().values())]).max(axis=0)
+    return int(width), int(height)
+
+
+def _read_tsai(path: Path) -> dict[str, float]:
+    names = "width height dpx dpy focal kappa1 cx cy sx tx ty tz rx ry rz"
     try:
-        return Site.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        stated = {name: value for element in ElementTree.parse(path).iter() for name, value in element.items()}
+        return {name: float(stated[name]) for name in names.split()}
+    except (OSError, ElementTree.ParseError, KeyError) as error:
+        raise ValueError(f"{path} is not a Tsai calibration in XML ({error!r})") from error
+
+
+def read_site(path: Path) -> SiteFile:
+    try:
+        site = SiteFile(path, Site.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not TOML in UTF-8 ({error})") from error
     except ValidationError as error:
         # A misspelt key also makes the right one go missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {cause}") from error
+    for name, camera in site.site.cameras.items():  # A mistake shows now, not after hours of tracking.
+        site.ground(name, camera.size)
+        if camera.ground.plan:
+            site.picture(name, "ground.plan.picture", camera.ground.plan.picture)
+    return site

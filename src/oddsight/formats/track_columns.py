@@ -92,7 +92,8 @@ def _from_headerless(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     if table["frame"].min() == -1:
         raise InputError(f"{path}: MOT frames count from 1, but this file has a frame 0; add a line of column names")
     if count == 10 and (numbers(table, "column_8", path) != -1).any():
-        table = table.rename({"column_8": "x", "column_9": "y"})
+        x, y = (numbers(table, name, path) for name in ("column_8", "column_9"))
+        table = table.with_columns(x=pl.when((x != -1) | (y != -1)).then(x), y=pl.when((x != -1) | (y != -1)).then(y))
     return table.select(pl.exclude("^column_.*$"))
 
 

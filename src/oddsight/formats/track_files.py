@@ -13,7 +13,7 @@ import polars as pl
 
 from oddsight.core.errors import InputError
 from oddsight.core.frame import PERSON
-from oddsight.core.tracks import Clip, Recording, Tracks
+from oddsight.core.tracks import Clip, Recording, Tracks, has_metres
 from oddsight.formats import pose_files, tables
 from oddsight.formats.track_columns import TableOptions, complete_tracks, typed, with_our_names
 
@@ -76,6 +76,8 @@ def _descriptions(path: Path) -> dict[Any, dict[str, Any]]:
 def _stored(
     path: Path, camera: str, name: str, tracks: Tracks, facts: dict[str, Any], options: TableOptions
 ) -> StoredClip:
+    if "x1" in tracks.columns and "x" in tracks.columns and tracks["x"].null_count() == len(tracks):
+        tracks = tracks.drop("x", "y", "ground_source", "lat", "lon", strict=False)  # They are for other cameras.
     known = tracks.select("frame", "t").unique("frame", keep="first").sort("frame")
     frames, t = known["frame"].to_numpy(), known["t"].to_numpy()
     if (np.diff(t) < 0).any():
@@ -143,7 +145,10 @@ def _as_mot(tracks: Tracks) -> pl.DataFrame:
     """The format has no class, so it takes the people alone."""
     if "label" in tracks.columns:
         tracks = tracks.filter(label=PERSON)
+    if "x1" not in tracks.columns:
+        raise InputError("MOT text needs boxes; write .parquet or .csv")
+    x, y = (pl.col(name).fill_null(-1) if has_metres(tracks) else -1 for name in "xy")
     return tracks.select(
         pl.col("frame") + 1, "track", "x1", "y1", width=pl.col("x2") - pl.col("x1"), height=pl.col("y2") - pl.col("y1"),
-        confidence=pl.col("confidence") if "confidence" in tracks.columns else 1, x=-1, y=-1, z=-1,
+        confidence=pl.col("confidence") if "confidence" in tracks.columns else 1, x=x, y=y, z=-1,
     )  # fmt: skip

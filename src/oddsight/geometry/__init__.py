@@ -1,1 +1,1 @@
-"""Boxes and their matching."""
+"""Boxes, polygons, camera calibration, the ground plane, latitude and longitude."""

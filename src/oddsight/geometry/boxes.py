@@ -26,6 +26,11 @@ def from_centres(centre: np.ndarray, size: np.ndarray) -> np.ndarray:
     return np.concatenate([centre - size / 2, centre + size / 2], axis=-1)
 
 
+def tops(boxes: np.ndarray) -> np.ndarray:
+    """The middle of the upper edge: a person's head, which stays put when their legs are hidden."""
+    return np.stack([(boxes[..., 0] + boxes[..., 2]) / 2, boxes[..., 1]], axis=-1)
+
+
 def both_corners(xy: np.ndarray | tuple[float, float]) -> np.ndarray:
     """Repeat an x, y pair, so that it shifts or scales a whole box."""
     return np.concatenate([xy, xy], axis=-1)

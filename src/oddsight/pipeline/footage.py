@@ -1,6 +1,7 @@
 """Any mix of videos, folders and track files to recordings with tracks."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -18,10 +19,12 @@ from oddsight.formats.track_files import StoredClip, people_in_one_clip, read_cl
 from oddsight.perception import joining, offline
 from oddsight.pipeline import inputs
 from oddsight.pipeline.cameras import View, with_cameras
+from oddsight.pipeline.siting import sited
 from oddsight.pipeline.tracking import Networks, tracked
 
 if TYPE_CHECKING:
     from oddsight.core.site import Site
+    from oddsight.formats.site_file import SiteFile
 
 _CONSECUTIVE_WITHIN_S = 2.0
 
@@ -33,7 +36,7 @@ class Reading:
     tables: TableOptions
     networks: Networks
     camera: str | None = None
-    site: "Site | None" = None
+    site: "SiteFile | None" = None
     causal: bool = False
     advice: str | None = None
     """Said once, if there is a video among the inputs."""
@@ -45,6 +48,7 @@ class Footage:
     """By camera, then by time."""
     views: list[View] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
+    site: "Site | None" = None
 
     def by_camera(self) -> dict[str, list[Recording]]:
         cameras = defaultdict(list)
@@ -53,9 +57,11 @@ class Footage:
         return cameras
 
 
-def load(paths: list[Path], reading: Reading, listener: Listener, views: list[View], cameras: list[str]) -> Footage:
+def load(
+    paths: list[Path], reading: Reading, listener: Listener, views: Sequence[View] = (), cameras: Sequence[str] = ()
+) -> Footage:
     """`views` and `cameras` are those that a model knows. A bad file is reported, and the others go on."""
-    footage = Footage(views=views)
+    footage = Footage(views=list(views), site=reading.site.site if reading.site else None)
     rejected: list[str] = []
     files: dict[Path, Path] = {}
     for path in paths:
@@ -80,14 +86,8 @@ def load(paths: list[Path], reading: Reading, listener: Listener, views: list[Vi
             rejected.append(f"{path}: {error.strerror}")
     if not pieces:
         raise InputError("\n".join(rejected) or "no input was given")
-    for message in footage.cautions:
-        listener.caution(message)
-    for message in rejected:
-        listener.reject(message)
-    footage.cautions = [inputs.printable(message) for message in footage.cautions + rejected]
-
     pieces = _with_people_together(pieces)
-    clips = with_cameras([(path, piece.clip) for path, piece in pieces], views, cameras)
+    clips = with_cameras([(path, piece.clip) for path, piece in pieces], footage.views, list(cameras))
     seen: set[tuple[str, str]] = set()
     by_camera = defaultdict(list)
     for (path, piece), clip in zip(pieces, clips, strict=True):
@@ -98,8 +98,19 @@ def load(paths: list[Path], reading: Reading, listener: Listener, views: list[Vi
     for camera, group in sorted(by_camera.items()):
         group.sort(key=lambda piece: piece.clip.start.timestamp() if piece.clip.start else np.inf)
         recordings = [_recording(run, reading.causal) for run in _consecutive_runs(group)]
-        footage.recordings += recordings
+        footage.recordings += sited(recordings, reading.site, reading.causal, footage.cautions)
         listener.inform(_describe(camera, recordings))
+    if reading.site and (named := reading.site.site.cameras):
+        for camera in sorted(set(by_camera) - set(named)):
+            message = f"{reading.site.path}: no camera {camera} among {', '.join(named)}; set `source` or --camera"
+            if not set(by_camera) & set(named):
+                raise InputError(message)
+            footage.cautions.append(message)
+    for message in footage.cautions:
+        listener.caution(message)
+    for message in rejected:
+        listener.reject(message)
+    footage.cautions = [inputs.printable(message) for message in footage.cautions + rejected]
     return footage
 
 
@@ -116,7 +127,8 @@ def _with_people_together(pieces: list[tuple[Path, StoredClip]]) -> list[tuple[P
 
 
 def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions: list[str]) -> list[StoredClip]:
-    camera = reading.camera or (reading.site and reading.site.camera_of(path))
+    cameras = reading.site.site.cameras if reading.site else {}
+    camera = reading.camera or (reading.site and reading.site.site.camera_of(path))
     if inputs.is_track_file(path):
         pieces = read_clips(path, name, reading.tables, cautions.append)
     else:
@@ -134,6 +146,9 @@ def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions:
         start = start or (video.created and video.created.astimezone(zone))
         clip = Clip("", name, video.frame_times_s, start, video.size, path, view=video.view)
         pieces = [StoredClip(clip, video.sightings, follows=False)]
+    # A site of one camera with no `source` is for whatever has no camera of its own.
+    if not camera and [entry.source for entry in cameras.values()] == [None] and not pieces[0].clip.named_by_user:
+        camera = next(iter(cameras))
     if camera:
         return [replace(piece, clip=replace(piece.clip, camera=camera, named_by_user=True)) for piece in pieces]
     return pieces

@@ -1,7 +1,7 @@
 """Footage through normality and alerts."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,9 @@ from oddsight.core.tracks import CHUNK_ROWS, Recording, chunks
 from oddsight.normality import Lesson, Model, smoothing
 from oddsight.normality.density.model import Density, LearningDensity
 from oddsight.pipeline.footage import Footage
+
+if TYPE_CHECKING:
+    from oddsight.core.site import Site
 
 _MOMENTS = 6
 
@@ -55,7 +58,7 @@ def scan_footage(
             share = alerts_per_day / len(chosen)
             scans = []
             for recording in recordings:
-                scans.append(scan_recording(recording, chosen, share, causal))
+                scans.append(scan_recording(recording, chosen, share, causal, footage.site))
                 report(done := done + 1)
             lesson = chosen[0].lesson(name, share)
             cameras.append(CameraScan(name, scans, lesson, "model" if knowing else "nobody" if models else "input"))
@@ -66,9 +69,15 @@ def scan_footage(
 
 
 def scan_recording(
-    recording: Recording, models: list[Model], alerts_per_day: float, causal: bool, chunk_rows: int = CHUNK_ROWS
-) -> Scanned:
+    recording: Recording, models: list[Model], alerts_per_day: float, causal: bool, site: "Site | None" = None,
+    chunk_rows: int = CHUNK_ROWS,
+) -> Scanned:  # fmt: skip
     scorers = [model.scorer(recording, alerts_per_day) for model in models]
+    wardens = []
+    if site and recording.camera in site.cameras:
+        from oddsight.rules.warden import Warden  # Pydantic takes a while to import.
+
+        wardens.append(Warden(site.cameras[recording.camera], site.timezone))
     incidents = Incidents()
     found: list[list[Finding]] = []
     scores = [np.empty(0)]
@@ -76,11 +85,14 @@ def scan_recording(
     for chunk in chunks(recording.tracks, chunk_rows):
         results = [scorer.update(chunk) for scorer in scorers]
         scores.append(np.fmax.reduce([result.scores for result in results]))
-        evidence = located(pl.concat([result.evidence for result in results]), chunk)
-        found += incidents.update(evidence.filter("alerting"))
-        notable = _most_notable(evidence if notable is None else pl.concat([notable, evidence]))
+        evidence = [result.evidence for result in results] + [warden.update(chunk) for warden in wardens]
+        placed = located(pl.concat(evidence), chunk)
+        found += incidents.update(placed.filter("alerting"))
+        placed = placed.filter(pl.col("zone").is_null())
+        notable = _most_notable(placed if notable is None else pl.concat([notable, placed]))
     found += incidents.flush()
-    events = sorted((event_from(findings, recording, alerting=True) for findings in found), key=_order)
+    priority = site.priority if site else []
+    events = sorted((event_from(findings, recording, True, priority) for findings in found), key=_order)
     tracks = smoothing.with_scores(recording.tracks, np.concatenate(scores), causal)
     recording = replace(recording, tracks=tracks)
     return Scanned(recording, _frames(recording, causal), events, _moments(notable, events, recording))

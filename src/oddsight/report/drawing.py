@@ -1,13 +1,19 @@
 """Draws people, trails and arrows on a stage. Colours are BGR."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import cv2
 import numpy as np
 
 from oddsight.core.pose import BONES, joints_of
-from oddsight.core.tracks import BOX, Tracks
-from oddsight.report.stage import Stage, feet
+from oddsight.core.tracks import BOX, Floor, Tracks, feet
+from oddsight.report.stage import Stage
 
-INVOLVED, BYSTANDER = (60, 170, 255), (190, 175, 160)
+if TYPE_CHECKING:
+    from oddsight.core.site import Camera
+
+INVOLVED, BYSTANDER, _RULE = (60, 170, 255), (190, 175, 160), (255, 230, 90)
 _BLURRED_WIDTH_PX = 64
 
 
@@ -53,3 +59,30 @@ def draw_flow(canvas: np.ndarray, stage: Stage, flow: np.ndarray) -> None:
         hue = np.array([[[np.degrees(np.arctan2(way[1], way[0])) % 360 / 2, 170, 255]]], np.uint8)
         colour = cv2.cvtColor(hue, cv2.COLOR_HSV2BGR)[0, 0].tolist()
         cv2.arrowedLine(canvas, ends[0], ends[1], colour, 2, cv2.LINE_AA, tipLength=0.3)
+
+
+def bgr(colour: str) -> tuple[int, ...]:
+    return tuple(bytes.fromhex(colour[1:])[::-1])
+
+
+def draw_label(canvas: np.ndarray, text: str, at: Sequence[int]) -> None:
+    scale = max(canvas.shape[1] / 1400, 0.5)
+    (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+    x, y = max(min(at[0], canvas.shape[1] - width - 3), 3), max(min(at[1], canvas.shape[0] - below), height + 3)
+    cv2.rectangle(canvas, (x - 3, y - height - 2), (x + width + 3, y + below), (25, 25, 25), -1)
+    cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, scale, (255, 255, 255), 1, cv2.LINE_AA)
+
+
+def draw_rules(
+    canvas: np.ndarray, stage: Stage, camera: "Camera", ground: Floor | None, only: str | None = None
+) -> None:
+    """Zones and lines, as far as they can be brought into the stage's units."""
+    outlines = [(name, zone.units, [*zone.polygon, zone.polygon[0]]) for name, zone in camera.zones.items()]
+    for name, units, corners in outlines + [(name, line.units, [*line.points]) for name, line in camera.lines.items()]:
+        points = np.linspace(corners[:-1], corners[1:], 12, axis=1).reshape(-1, 2)
+        if (units == "metres") != stage.on_plan:
+            points = (ground.floor if stage.on_plan else ground.pixels)(points) if ground else points[:0]
+        line = stage.pixels(points[np.isfinite(points[:, 0])])
+        if len(line) and only in (None, name):
+            cv2.polylines(canvas, [line], False, _RULE, 2, cv2.LINE_AA)
+            draw_label(canvas, name, line.mean(axis=0).astype(int).tolist())

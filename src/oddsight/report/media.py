@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -11,12 +12,15 @@ import polars as pl
 from oddsight.core.errors import InputError
 from oddsight.core.findings import Event
 from oddsight.core.settings import Privacy
-from oddsight.core.tracks import Recording, Tracks
+from oddsight.core.tracks import Recording, Tracks, has_pixels
 from oddsight.formats.video import Video
 from oddsight.formats.video_out import write_video
 from oddsight.normality import Lesson
 from oddsight.report import drawing
 from oddsight.report.stage import Stage
+
+if TYPE_CHECKING:
+    from oddsight.core.site import Site
 
 _LEAD_S, _LONGEST_S = 2.0, 8.0
 _SHORTEST_STEP_S = 0.065
@@ -26,10 +30,11 @@ Picture = tuple[float, Stage, np.ndarray]
 
 
 def write_picture(path: Path, bgr: np.ndarray) -> None:
-    path.write_bytes(cv2.imencode(path.suffix, bgr, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes())
+    quality = [] if path.suffix.lower() == ".png" else [cv2.IMWRITE_JPEG_QUALITY, 85]
+    path.write_bytes(cv2.imencode(path.suffix, bgr, quality)[1].tobytes())
 
 
-def write_event_media(event: Event, recording: Recording, privacy: Privacy, stem: Path) -> None:
+def write_event_media(event: Event, recording: Recording, site: "Site | None", privacy: Privacy, stem: Path) -> None:
     """Write `stem`.mp4 and `stem`.jpg."""
     offset_s = recording.offsets_s[[clip.name for clip in recording.clips].index(event.clip)]
     peak_s = event.findings[0]["peak"] + offset_s
@@ -42,6 +47,8 @@ def write_event_media(event: Event, recording: Recording, privacy: Privacy, stem
     def pictures() -> Iterator[tuple[float, np.ndarray]]:
         for t, stage, canvas in _scenes(recording, start_s, end_s, privacy):
             now = _rows_at(rows, t)
+            if site and event.zone:
+                drawing.draw_rules(canvas, stage, site.cameras[event.camera], recording.ground, event.zone)
             if recording.clips[0].video is None or privacy != "none":
                 drawing.draw_objects(canvas, stage, now, drawing.BYSTANDER, 1)
             drawing.draw_trails(canvas, stage, involved.filter(pl.col("t").is_between(t - _TRAIL_S, t + 1e-3)))
@@ -66,9 +73,13 @@ def backdrop(recording: Recording, privacy: Privacy, on_plan: bool) -> tuple[Sta
 
 
 def write_flow_picture(recordings: list[Recording], lesson: Lesson, privacy: Privacy, path: Path) -> None:
-    stage, canvas = backdrop(max(recordings, key=lambda recording: len(recording.tracks)), privacy, lesson.on_plan)
+    recording, flow = max(recordings, key=lambda recording: len(recording.tracks)), lesson.flow
+    if lesson.on_plan and recording.ground:
+        tails, heads = (recording.ground.pixels(flow[:, :2] + reach * flow[:, 2:4]) for reach in (0, 0.1))
+        flow = np.column_stack([tails, (heads - tails) / np.hypot(*(heads - tails).T)[:, None], flow[:, 4]])
+    stage, canvas = backdrop(recording, privacy, lesson.on_plan and not recording.ground)
     canvas = cv2.convertScaleAbs(canvas, alpha=0.6)
-    drawing.draw_flow(canvas, stage, lesson.flow)
+    drawing.draw_flow(canvas, stage, flow[np.isfinite(flow).all(axis=1)])
     write_picture(path, canvas)
 
 
@@ -78,7 +89,7 @@ def _scenes(recording: Recording, start_s: float, end_s: float, privacy: Privacy
         filmed = True
         yield picture
     if not filmed:
-        stage = _bare_stage(recording, on_plan=not {"x1", "u"} & set(recording.tracks.columns))
+        stage = _bare_stage(recording, on_plan=not has_pixels(recording.tracks))
         blank = stage.blank(recording.tracks)
         for t in np.arange(start_s, end_s + _SKETCH_STEP_S, _SKETCH_STEP_S).tolist():
             yield t, stage, blank.copy()

@@ -1,5 +1,6 @@
 """Fills the HTML templates. Every value is escaped."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,13 @@ def write_page(folder: Path, template: str, **values: Any) -> None:
         loader=jinja2.PackageLoader("oddsight.report"), autoescape=True, undefined=jinja2.StrictUndefined,
         trim_blocks=True, lstrip_blocks=True,
     )  # fmt: skip
-    environment.filters |= {"duration": duration_words, "clock": _clock, "counted": _counted}
+    environment.filters |= {
+        "duration": duration_words,
+        "clock": _clock,
+        "counted": _counted,
+        "heading": _heading,
+        "cell": _cell,
+    }
     page = environment.get_template(template).render(media=MEDIA, **values)
     (folder / "report.html").write_text(page, encoding="utf-8")
 
@@ -27,3 +34,13 @@ def _clock(t: float) -> str:
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _heading(column: str) -> str:
+    return (column[:-2] + " (s)" if column.endswith("_s") else column).replace("_", " ").capitalize()
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.1f}" if abs(value) >= 1 or not value else f"{value:.2g}"
+    return "" if value is None else f"{value:%Y-%m-%d %H:%M:%S}" if isinstance(value, datetime) else str(value)

@@ -7,6 +7,7 @@ from oddsight.core.findings import Event
 from oddsight.core.listener import Listener
 from oddsight.core.settings import Privacy
 from oddsight.core.tracks import Recording
+from oddsight.pipeline.footage import Footage
 from oddsight.pipeline.scanning import CameraScan
 from oddsight.report import media
 from oddsight.report.pages import MEDIA, write_page
@@ -25,7 +26,7 @@ class _Card:
 
 
 def write_scan_report(
-    folder: Path, cameras: list[CameraScan], cautions: list[str], alerts_per_day: float, privacy: Privacy,
+    folder: Path, cameras: list[CameraScan], footage: Footage, alerts_per_day: float, privacy: Privacy,
     listener: Listener,
 ) -> None:  # fmt: skip
     timelines = {camera.name: Timeline(camera) for camera in cameras}
@@ -46,7 +47,7 @@ def write_scan_report(
     filmed = events[:_MOST_CLIPS] + moments
     with listener.task("Drawing the report", len(filmed) + len(shown)) as report:
         for done, card in enumerate(filmed, start=1):
-            media.write_event_media(card.event, card.recording, privacy, folder / MEDIA / card.event.id)
+            media.write_event_media(card.event, card.recording, footage.site, privacy, folder / MEDIA / card.event.id)
             card.has_media = True
             report(done)
         for index, camera in enumerate(shown):
@@ -56,7 +57,7 @@ def write_scan_report(
             report(len(filmed) + index + 1)
     write_page(
         folder, "scan.html", events=events[:_MOST_EVENTS], event_count=len(events), moments=moments, cameras=shown,
-        camera_count=len(cameras), duration_s=sum(camera.duration_s for camera in cameras), cautions=cautions,
+        camera_count=len(cameras), duration_s=sum(camera.duration_s for camera in cameras), cautions=footage.cautions,
         kinds=sorted({card.event.kind for card in events[:_MOST_EVENTS] + moments}), alerts_per_day=alerts_per_day,
         timelines=[timelines[camera.name].as_json() for camera in shown], privacy=privacy,
     )  # fmt: skip

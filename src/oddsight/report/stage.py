@@ -5,22 +5,12 @@ from typing import Self
 
 import cv2
 import numpy as np
-import polars as pl
 
 from oddsight.core.frame import Size
-from oddsight.core.tracks import Tracks
+from oddsight.core.tracks import Tracks, feet
 
 _LONGEST_SIDE_PX = 720
 _BLANK, _TRACE = (40, 30, 24), (84, 70, 60)
-
-
-def feet(tracks: Tracks, on_plan: bool) -> np.ndarray:
-    """Where each row stands: in metres on a plan, else in source pixels."""
-    if on_plan:
-        return tracks.select("x", "y").to_numpy().astype(float)
-    if "x1" in tracks.columns:
-        return tracks.select((pl.col("x1") + pl.col("x2")) / 2, "y2").to_numpy().astype(float)
-    return tracks.select("u", "v").to_numpy().astype(float)
 
 
 @dataclass(frozen=True)
@@ -34,6 +24,11 @@ class Stage:
     def of_view(cls, size: Size, pixel_aspect: float = 1.0) -> Self:
         canvas = _even(np.array([size[0] * pixel_aspect, size[1]]))
         return cls(canvas, np.zeros(2), np.divide(canvas, size), on_plan=False)
+
+    @classmethod
+    def of_plan(cls, size: Size, top_left: tuple[float, float], bottom_right: tuple[float, float]) -> Self:
+        canvas = _even(np.array(size))
+        return cls(canvas, np.array(top_left), canvas / np.subtract(bottom_right, top_left), on_plan=True)
 
     @classmethod
     def around(cls, tracks: Tracks, on_plan: bool) -> Self:

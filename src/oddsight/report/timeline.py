@@ -1,11 +1,10 @@
 """A camera's scores on one axis: the wall clock if every clip has a start, else the clips end to end."""
 
-from datetime import UTC
 from typing import Any
 
 import numpy as np
 
-from oddsight.core.tracks import Clip
+from oddsight.core.tracks import local_seconds
 from oddsight.pipeline.scanning import CameraScan
 
 _MOST_BINS = 3000
@@ -25,7 +24,7 @@ class Timeline:
         for scanned in camera.scans:
             for clip, offset_s in zip(scanned.recording.clips, scanned.recording.offsets_s, strict=True):
                 undated_s = next_s + offset_s - scanned.recording.start_s
-                self.origins_s[clip.name] = _local_seconds(clip) if self.dated else undated_s
+                self.origins_s[clip.name] = local_seconds(clip.start) if self.dated else undated_s
             next_s += scanned.recording.duration_s + 0.04 * total_s / len(camera.scans)
 
     def as_json(self) -> dict[str, Any]:
@@ -55,9 +54,3 @@ class Timeline:
             "covered": np.round(covered, 2).tolist(),
             "clips": [[start_s, self.origins_s[self._clips[i].name], self._clips[i].name] for start_s, i in named],
         }
-
-
-def _local_seconds(clip: Clip) -> float:
-    """The site's own clock as if it were UTC, so that a browser in any zone shows the same times."""
-    assert clip.start is not None
-    return clip.start.replace(tzinfo=UTC).timestamp()

@@ -72,7 +72,7 @@ class Habits:
             self._fit_perspective(samples)
         scale = self._scale(samples)
         self._fit_speed(samples, scale)
-        shapes = np.log(np.maximum(samples["width"], 1) / scale)
+        shapes = np.log(samples["width"] / scale)
         self._shape = _centre_and_spread(
             shapes[np.isfinite(shapes)], self.passages, np.log(_WIDTH_PER_HEIGHT), _WIDTH_SPREAD
         )
@@ -86,8 +86,8 @@ class Habits:
         scale = self._scale(samples)
         speed = self._speed(samples, scale)
         readings = {"speed": self._read_speed(samples, speed)}
-        if self._units == BODY_HEIGHTS:
-            shape, usual = np.maximum(samples["width"], 1) / scale, np.exp(self._shape[0])
+        if not np.isnan(samples["width"]).all():
+            shape, usual = samples["width"] / scale, np.exp(self._shape[0])
             raw = np.log(shape / usual) / self._shape[1]
             readings["shape"] = Reading(raw, (shape > 2.2 * usual) & ~samples["cut"], shape, usual)
             jolt = np.where(samples["steps"] >= STEPS - 1, samples["jolt"] / scale, np.nan)

@@ -8,7 +8,7 @@ import numpy as np
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.findings import Scored
 from oddsight.core.listener import Listener
-from oddsight.core.tracks import Recording, Tracks, chunks
+from oddsight.core.tracks import Recording, Tracks, chunks, has_metres
 from oddsight.learning.windows import STEP_S
 from oddsight.normality import Lesson, Scorer, Validation
 from oddsight.normality.density.judge import Judge, pooled
@@ -47,7 +47,7 @@ class Density:
         if validation:
             raise SettingError("the density method takes no --validation: it holds out parts of the input by itself")
         with listener.task("Learning", len(recordings)) as report:
-            for done, recording in enumerate(recordings, start=1):
+            for done, recording in enumerate(sorted(recordings, key=lambda some: some.tracks.is_empty()), start=1):
                 memory = self._memory_for(recording)
                 sampler = Sampler(
                     recording, memory.units, salt=0 if self._suspicious else memory.watched_s + self._seed
@@ -87,10 +87,11 @@ class Density:
 
     def _memory_for(self, recording: Recording) -> Memory:
         memory = self._memories.setdefault(recording.camera, Memory(units_of(recording.tracks)))
-        if not set(_NEEDS[memory.units]) <= set(recording.tracks.columns):
+        columns = set(recording.tracks.columns) - (set() if has_metres(recording.tracks) else {"x"})
+        if len(recording.tracks) and not set(_NEEDS[memory.units]) <= columns:
             raise InputError(
-                f"clip {recording.clips[0].name}: camera {recording.camera} was learned in {memory.units}, "
-                f"which needs the columns {', '.join(_NEEDS[memory.units])}"
+                f"clip {recording.clips[0].name}: camera {recording.camera} was learned in {memory.units}, which needs "
+                f"the columns {', '.join(_NEEDS[memory.units])}{', or its --site' * (memory.units == METRES)}"
             )
         return memory
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsight.core.frame import CYCLES, FAMILY_OF_LABEL, LABELS, PERSON
-from oddsight.core.tracks import BOX, Recording, Tracks
+from oddsight.core.tracks import BOX, Recording, Tracks, feet, has_metres
 from oddsight.learning.history import History
 from oddsight.learning.windows import HISTORY_S, Windows, nan_median, steady_velocity, step_windows
 from oddsight.normality.density import postures
@@ -28,13 +28,16 @@ SAMPLE = np.dtype(
     + [(name, np.bool_) for name in ("cut", "keep")]
     + [(name, np.float32) for name in ("x", "y", "vx", "vy", "jolt", "width", "height", "hour")]
 )
-"""`label` and `ride` index `LABELS`, or are -1. Places and velocities are in pixels or metres. Unknowns are NaN."""
+"""`label` and `ride` index `LABELS`, or are -1. Unknowns are NaN.
+
+Lengths are in pixels. With a calibration, places and velocities are in metres, and `width` and `jolt` in body heights.
+"""
 POSED_SAMPLE = np.dtype([*SAMPLE.descr, ("posture", np.float16, postures.FEATURES), ("pace", np.float16, 2)])
 
 
 def units_of(tracks: Tracks) -> str:
     """What speeds are measured in. Metres win where there are several kinds of position."""
-    if "x" in tracks.columns:
+    if has_metres(tracks):
         return METRES
     return BODY_HEIGHTS if "x1" in tracks.columns else PIXELS
 
@@ -63,19 +66,23 @@ class Sampler:
     def update(self, chunk: Tracks) -> np.ndarray:
         windows = step_windows(self._history.update(chunk.select(pl.exclude("appearance", "clip"))))
         samples = np.zeros(len(chunk), POSED_SAMPLE if "pose" in chunk.columns else SAMPLE)
-        if self._units == BODY_HEIGHTS:
+        samples["steps"] = np.isfinite(windows.steps_s).sum(axis=1)
+        if "x1" in chunk.columns:
             self._measure_boxes(windows, samples)
         else:
-            points = windows.table.select(("x", "y") if self._units == METRES else ("u", "v")).to_numpy()
-            samples["x"], samples["y"] = points[windows.picks[:, 0]].T
-            samples["vx"], samples["vy"] = steady_velocity(windows.rates(points)).T
-            samples["jolt"] = np.nan
-            samples["width"] = samples["height"] = np.nan
-        samples["steps"] = np.isfinite(windows.steps_s).sum(axis=1)
+            samples["jolt"] = samples["width"] = samples["height"] = np.nan
         if "pose" in chunk.columns:
             samples["posture"] = postures.measure(windows)
             pace = np.column_stack([samples["vx"], samples["vy"]]) / samples["height"][:, None]
             samples["pace"] = np.where(samples["steps"][:, None] >= TRUSTED_STEPS, pace.clip(-20, 20), np.nan)
+        if self._units != BODY_HEIGHTS:
+            points = feet(windows.table, self._units == METRES)
+            samples["x"], samples["y"] = points[windows.picks[:, 0]].T
+            samples["vx"], samples["vy"] = np.where(
+                np.isnan(samples["x"]), np.nan, steady_velocity(windows.rates(points)).T
+            )
+            for name in ("width", "jolt", "height"):
+                samples[name] /= np.where(samples["cut"] | (name == "height"), np.nan, samples["height"])
         t = chunk["t"].to_numpy()
         earlier_t = windows.table["t"].shift(fill_value=-1.0).to_numpy()[windows.picks[:, 0]]
         samples["keep"] = np.isfinite(samples["vx"]) & (t // SAMPLE_PERIOD_S != earlier_t // SAMPLE_PERIOD_S)
@@ -98,7 +105,7 @@ class Sampler:
         samples["jolt"] = nan_median(np.linalg.norm(rates - velocity[:, None], axis=2))
         now = corners[windows.picks[:, 0]]
         samples["x"], samples["y"] = (now[:, 0] + now[:, 2]) / 2, now[:, 3]
-        samples["width"] = nan_median((corners[:, 2] - corners[:, 0])[windows.picks])
+        samples["width"] = np.maximum(nan_median((corners[:, 2] - corners[:, 0])[windows.picks]), 1)
         samples["height"] = np.maximum(nan_median((corners[:, 3] - corners[:, 1])[windows.picks]), 1)
         frame_height = self._size[1] if self._size else np.inf
         samples["cut"] = ((corners[:, 1] < 2) | (corners[:, 3] > 0.99 * frame_height))[windows.picks].any(axis=1)

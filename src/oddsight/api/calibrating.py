@@ -1,0 +1,81 @@
+"""The `calibrate` verb."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from oddsight.api.options import AnyPath, ReadingChoices, output_path, reading_from
+from oddsight.core.errors import InputError
+from oddsight.core.frame import Size
+from oddsight.core.listener import Listener
+from oddsight.formats.atomic import staged_file
+from oddsight.formats.video import Video
+from oddsight.geometry import calibrating
+from oddsight.perception.placing import estimated_ground
+from oddsight.pipeline import footage
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    camera_height_m: float
+    estimated: bool
+    points: pl.DataFrame
+    """For each marked point its `error_m`, and `held_out_error_m` by a fit to the others, if there are enough."""
+    picture: Path | None
+
+
+def calibrate(
+    source: AnyPath,
+    output: AnyPath | None = None,
+    *,
+    listener: Listener | None = None,
+    **choices: Unpack[ReadingChoices],
+) -> Calibrated:
+    """Check a camera's calibration on a video or a picture. With none in `site`, estimate one from its people."""
+    from oddsight.core.site import Camera  # Pydantic takes a while to import.
+    from oddsight.formats.site_file import read_picture
+    from oddsight.report.calibration_picture import write_calibration_picture
+
+    path, reading, listener = Path(source), reading_from(choices), listener or Listener()
+    target = None if output is None else output_path(output, [path], folder=False)
+    if target and target.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise InputError(f"{target}: the output must end in .png or .jpg")
+    if (picture := read_picture(path)) is None:
+        with Video(path) as video:
+            picture = next(video.frames()).bgr()
+    size, camera, ground = (picture.shape[1], picture.shape[0]), Camera(), None
+    if site := reading.site:
+        names = list(site.site.cameras)
+        name = reading.camera or site.site.camera_of(path) or (names[0] if len(names) == 1 else None)
+        if name is None or name not in names:
+            raise InputError(f"{site.path}: choose one of its cameras, {', '.join(names)}, with --camera")
+        if caution := site.check_size(name, size):
+            listener.caution(caution)
+        camera, ground = site.site.cameras[name], site.ground(name, size)
+    ground = ground or estimated_ground([footage.load([path], reading, listener).recordings[0].tracks], size)
+    if ground is None:
+        raise InputError(f"{path}: too few people to estimate the floor; mark four points in a site file")
+    image, world = (
+        np.array(points or [], float).reshape(-1, 2) for points in (camera.ground.image, camera.ground.world)
+    )
+    points = pl.DataFrame(np.column_stack([image, world]), ["u", "v", "x", "y"], orient="row").with_columns(
+        error_m=np.hypot(*(ground.floor(image) - world).T),
+        held_out_error_m=pl.Series(
+            [_held_out_error_m(image, world, index, size) for index in range(len(image))], dtype=float
+        ),
+    )
+    if target:
+        with staged_file(target) as staging:
+            write_calibration_picture(staging, picture, ground, camera)
+    return Calibrated(float(ground.camera[2]), ground.estimated, points, target)
+
+
+def _held_out_error_m(image: np.ndarray, world: np.ndarray, index: int, size: Size) -> float | None:
+    try:
+        ground = calibrating.from_points(np.delete(image, index, 0), np.delete(world, index, 0), size)
+    except ValueError:
+        return None
+    return float(np.linalg.norm(ground.floor(image[[index]]) - world[index]))

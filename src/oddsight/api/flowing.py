@@ -1,0 +1,72 @@
+"""The `flows` verb."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+import polars as pl
+
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked_privacy, output_path, path_list, reading_from
+from oddsight.core.errors import InputError
+from oddsight.core.listener import Listener
+from oddsight.core.settings import Privacy
+from oddsight.formats.atomic import staged_folder
+from oddsight.formats.tables import write_csv
+from oddsight.pipeline import footage
+
+
+@dataclass(frozen=True)
+class Flows:
+    routes: pl.DataFrame
+    tables: dict[str, pl.DataFrame]
+    """By the name of their CSV file."""
+    report: Path | None
+
+
+def flows(
+    inputs: Paths,
+    output: AnyPath | None = None,
+    *,
+    routes: int | None = None,
+    privacy: Privacy = "none",
+    listener: Listener | None = None,
+    **choices: Unpack[ReadingChoices],
+) -> Flows:
+    """Find routes, dwell, counts and heat maps. Without `routes`, their number is chosen for each camera."""
+    # Late: Numba and SciPy take a while to import.
+    from oddsight.core.site import Camera
+    from oddsight.insight.routes import MOST_ROUTES
+    from oddsight.pipeline.flows import camera_flows
+    from oddsight.report.flows_page import write_flows_report
+
+    if routes is not None and not 1 <= routes <= MOST_ROUTES:
+        raise InputError(f"--routes must be from 1 to {MOST_ROUTES}")
+    paths, listener, reading, privacy = (
+        path_list(inputs),
+        listener or Listener(),
+        reading_from(choices),
+        checked_privacy(privacy),
+    )
+    target = None if output is None else output_path(output, paths, folder=True)
+    loaded = footage.load(paths, reading, listener)
+    entries, cameras = loaded.site.cameras if loaded.site else {}, []
+    with listener.task("Finding routes", len(loaded.by_camera())) as report:
+        for done, (name, recordings) in enumerate(loaded.by_camera().items(), start=1):
+            cameras += filter(None, [camera_flows(recordings, entries.get(name, Camera()), routes)])
+            report(done)
+    tables = {
+        name: pl.concat(
+            [one.tables[name].select(pl.lit(one.name).alias("camera"), pl.all()) for one in cameras],
+            how="diagonal_relaxed",
+        )
+        for name in (cameras[0].tables if cameras else ())
+    }
+    nobody = pl.DataFrame(schema={"camera": pl.String, "clip": pl.String, "track": pl.Int32, "route": pl.Int32})
+    result = Flows(tables.pop("routes", nobody), tables, target and target / "report.html")
+    if target:
+        with staged_folder(target) as staging:
+            result.routes.write_parquet(staging / "routes.parquet")
+            for name, table in tables.items():
+                write_csv(table, staging / f"{name}.csv")
+            write_flows_report(staging, cameras, reading.site, loaded.cautions, privacy)
+    return result

@@ -1,0 +1,1 @@
+"""Many tracks to understanding: routes, dwell, anomaly types and their context."""

@@ -1,0 +1,56 @@
+"""A frame with a one-metre grid, the marked points, and the zones and lines."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from oddsight.core.site import Camera
+from oddsight.geometry.calibrating import TYPICAL_HEIGHT_M
+from oddsight.geometry.ground import Ground
+from oddsight.report import drawing
+from oddsight.report.media import write_picture
+from oddsight.report.stage import Stage
+
+_MOST_LINES = 150
+_LEAST_GAP_PX = 3.0
+_GRID, _POINT = (255, 255, 255), (80, 80, 255)
+
+
+def write_calibration_picture(path: Path, bgr: np.ndarray, ground: Ground, camera: Camera) -> None:
+    size = bgr.shape[1], bgr.shape[0]
+    stage, lined = Stage(size, np.zeros(2), np.ones(2), on_plan=False), bgr.copy()
+    weight = max(size[0] // 1200, 1)
+    cv2.polylines(
+        lined, [stage.pixels(piece) for piece in _grid(ground, np.array(size))], False, _GRID, weight, cv2.LINE_AA
+    )
+    canvas = cv2.addWeighted(lined, 0.65, bgr, 0.35, 0)
+    drawing.draw_rules(canvas, stage, camera, ground)
+    for number, (pixel, place) in enumerate(
+        zip(camera.ground.image or (), camera.ground.world or (), strict=True), start=1
+    ):
+        marked, fitted = stage.pixels(np.array([pixel, ground.pixels(np.array([place]))[0]])).tolist()
+        head = stage.pixels(ground.pixels(np.array([place]), TYPICAL_HEIGHT_M))[0].tolist()
+        cv2.line(canvas, fitted, head, _POINT, weight, cv2.LINE_AA)
+        cv2.circle(canvas, marked, 5 * weight, _POINT, 2, cv2.LINE_AA)
+        drawing.draw_label(canvas, str(number), (marked[0] + 8, marked[1] + 5))
+    drawing.draw_label(canvas, f"Squares of {'about ' * ground.estimated}1 m", (8, size[1] - 10))
+    write_picture(path, canvas)
+
+
+def _grid(ground: Ground, size: np.ndarray) -> np.ndarray:
+    """The edges of the squares that are in view, and large enough to see."""
+    lattice = np.stack(np.meshgrid(*[np.linspace(0, 1, 30)] * 2), axis=2).reshape(-1, 2)
+    places = ground.floor(lattice * size)
+    places = places[np.isfinite(places[:, 0])]
+    if not len(places):
+        return np.empty((0, 2, 2))
+    axes = np.round(np.median(places, axis=0))[:, None] + np.arange(-_MOST_LINES // 2, _MOST_LINES // 2)
+    pixels = ground.pixels(np.stack(np.meshgrid(*axes), axis=2).reshape(-1, 2)).reshape(_MOST_LINES, _MOST_LINES, 2)
+    corner, along_x, along_y = (part.reshape(-1, 2) for part in (pixels[:-1, :-1], pixels[:-1, 1:], pixels[1:, :-1]))
+    one, other = along_x - corner, along_y - corner
+    gap_px = np.abs(one[:, 0] * other[:, 1] - one[:, 1] * other[:, 0]) / np.maximum(
+        np.hypot(*one.T), np.hypot(*other.T)
+    )
+    shown = (gap_px >= _LEAST_GAP_PX) & (np.abs(corner / size - 0.5) < 1.5).all(axis=1)
+    return np.concatenate([np.stack([corner, end], axis=1)[shown] for end in (along_x, along_y)])

@@ -1,0 +1,1 @@
+"""Tracks to findings that the user defined: zones, lines and schedules."""

@@ -1,0 +1,98 @@
+"""A camera's rules, as evidence for `alerts`."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsight.core.findings import EVIDENCE, RULE_SCORE, evidence_table
+from oddsight.core.site import Camera, Rule, Zone
+from oddsight.core.tracks import Tracks
+from oddsight.rules.crossings import Crossings
+from oddsight.rules.regions import scheduled
+from oddsight.rules.touches import reaches_heights
+from oddsight.rules.visits import Visits
+
+_LOITER_S = 30.0
+_CROWDED_AFTER_S, _CLEARED_AFTER_S = 1.5, 10.0
+
+
+class Warden:
+    """Watches one recording."""
+
+    def __init__(self, camera: Camera, timezone: str | None) -> None:
+        self._camera, self._timezone = camera, timezone
+        self._visits = {name: Visits(zone) for name, zone in camera.zones.items() if _counts_visits(zone)}
+        self._crossings = {name: Crossings(line) for name, line in camera.lines.items() if line.alert != "none"}
+        self._crowding = {name: _Crowding() for name in self._visits}
+
+    def update(self, chunk: Tracks) -> pl.DataFrame:
+        evidence = [pl.DataFrame(schema=EVIDENCE)]
+        labels = chunk["label"].fill_null("").to_numpy() if "label" in chunk.columns else np.full(len(chunk), "")
+
+        def note(
+            name: str, rule: Rule, kind: str, rows: pl.DataFrame, measured: Any, usual: float, **facts: Any
+        ) -> None:
+            rows = rows.with_columns(measured=measured).filter(scheduled(rule, chunk[rows["row"]], self._timezone))
+            index = rows["row"].to_numpy()
+            facts = {"signal": kind, "unit": "", "case": rows["visit"].to_numpy() if "visit" in rows else None} | facts
+            table = evidence_table(
+                index, np.full(len(rows), RULE_SCORE), np.ones(len(rows), bool), kind=kind, subject=labels[index],
+                measured=rows["measured"].to_numpy(), usual=usual, zone=name, **facts,
+            )  # fmt: skip
+            evidence.append(table)
+
+        for name, zone in self._camera.zones.items():
+            if zone.kind == "protected" and "pose" in chunk.columns:
+                reaches = pl.DataFrame({"reach": reaches_heights(zone, chunk)}).with_row_index("row")
+                note(name, zone, "touch", reaches.filter(pl.col("reach") >= 0), "reach", 0)
+            if name not in self._visits:
+                continue
+            visits = self._visits[name].update(chunk)
+            visits = visits.with_columns(t=chunk["t"].gather(visits["row"])).with_columns(
+                stay_s=pl.col("t") - pl.col("start")
+            )
+            if zone.kind == "restricted":
+                note(name, zone, "zone-entry", visits, "stay_s", 0)
+            if limit_s := zone.loiter_s or (zone.kind == "loitering") * _LOITER_S:
+                note(name, zone, "loitering", visits.filter(pl.col("stay_s") >= limit_s), "stay_s", limit_s)
+            if zone.most_occupants is not None:
+                crowded = self._crowding[name].update(visits, zone.most_occupants)
+                note(name, zone, "occupancy", crowded, "occupants", zone.most_occupants)
+        for name, crossings in self._crossings.items():
+            line, crossed = self._camera.lines[name], crossings.update(chunk)
+            for direction in ("in", "out") if line.alert == "both" else (line.alert,):
+                note(
+                    name,
+                    line,
+                    "line-crossing",
+                    crossed.filter(direction=direction),
+                    1,
+                    0,
+                    signal=f"crossing-{direction}",
+                )
+        return pl.concat(evidence)
+
+
+def _counts_visits(zone: Zone) -> bool:
+    return zone.kind in ("restricted", "loitering") or bool(zone.loiter_s) or zone.most_occupants is not None
+
+
+class _Crowding:
+    """Spells in which a zone holds too many. A moment's double count is none."""
+
+    def __init__(self) -> None:
+        self._spell, self._since_s, self._last_s = 0, 0.0, -np.inf
+
+    def update(self, visits: pl.DataFrame, most: int) -> pl.DataFrame:
+        crowded = visits.with_columns(occupants=pl.len().over("t")).filter(pl.col("occupants") > most)
+        spells: dict[float, int] = {}
+        for t in crowded["t"].unique(maintain_order=True):
+            lasting = self._last_s - self._since_s >= _CROWDED_AFTER_S
+            if t - self._last_s > (_CLEARED_AFTER_S if lasting else _CROWDED_AFTER_S):
+                self._spell, self._since_s = self._spell + 1, t
+            self._last_s = t
+            if t - self._since_s >= _CROWDED_AFTER_S:
+                spells[t] = self._spell
+        moments = pl.DataFrame(list(spells.items()), {"t": pl.Float64, "visit": pl.Int64}, orient="row")
+        return crowded.drop("visit").join(moments, on="t", maintain_order="left")
