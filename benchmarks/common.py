@@ -59,3 +59,8 @@ def every_row(labels, scratch):
 
 def row(*cells):
     print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def spread(values):
+    """The mean, and half the range."""
+    return f"{sum(values) / len(values):.3f} ± {(max(values) - min(values)) / 2:.3f}"

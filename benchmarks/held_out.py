@@ -22,7 +22,8 @@ _PLANTED_PIECES = 300
 def split(path):
     """Each camera's last clips are held out: neighbouring clips are too much alike to stand for another day."""
     learned, held_out = [], []
-    for recordings in footage.load([path], reading_from({}), Listener()).by_camera().values():
+    for shelved in footage.load([path], reading_from({}), Listener()).cameras.values():
+        recordings = [one.open() for one in shelved]
         learned += recordings[: round(0.75 * len(recordings))]
         held_out += recordings[round(0.75 * len(recordings)) :]
     return learned, held_out
@@ -53,7 +54,7 @@ def planted_auc(model, pieces, causal):
     """Frame AUC over all kinds, and by kind."""
     scores, kinds = [], []
     for piece, (kind, first, last) in pieces:
-        frames = scan_recording(piece, [model], 5, causal).frames
+        frames = scan_recording(piece, [model], 5, causal).frames.collect()
         scores += frames["score"].to_list()
         kinds += [kind if first <= frame <= last else "" for frame in frames["frame"]]
     scores, kinds = np.array(scores), np.array(kinds)

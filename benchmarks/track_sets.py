@@ -5,7 +5,6 @@ import warnings
 from pathlib import Path
 
 import common
-import numpy as np
 
 import oddsight
 
@@ -57,7 +56,7 @@ def main():
                 for variant, settings in variants.items():
                     results[variant].append(figures(options.data / name, scratch / "model", settings, scratch))
             for variant, runs in results.items():
-                cells = (f"{np.mean(values):.3f} ± {np.ptp(values) / 2:.3f}" for values in zip(*runs, strict=True))
+                cells = map(common.spread, zip(*runs, strict=True))
                 common.row(name, variant, *cells)
             common.row(name, f"learn: {cost}")
 

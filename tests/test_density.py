@@ -91,14 +91,14 @@ def test_an_unseen_camera_is_judged_on_speed_but_not_on_place(tmp_path, model):
 def recording(tmp_path_factory):
     runner = walker(999, 9, (30, 320), (280, 0), 2.5, posed=True)
     path = saved(tmp_path_factory.mktemp("chunks") / "a.parquet", crowd(8, posed=True), runner)
-    return footage.load([path], reading_from({}), Listener()).recordings[0]
+    return footage.load([path], reading_from({}), Listener()).shelved[0].open()
 
 
 @settings(max_examples=5)
 @given(st.integers(5, 300))
 def test_chunk_size_changes_no_score_and_no_event(recording, rows):
     whole, pieces = (scan_recording(recording, [LearningDensity()], 5, True, None, size) for size in (10**6, rows))
-    assert_frame_equal(whole.frames, pieces.frames)
+    assert_frame_equal(whole.frames.collect(), pieces.frames.collect())
     assert whole.events == pieces.events != []
 
 

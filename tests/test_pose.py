@@ -28,7 +28,7 @@ WAVER = changed(walker(999, 10, (30, 320), (80, 0), 6, posed=True), flail)
 @pytest.fixture(scope="module", params=["density", "tsgad"])
 def model(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    settings = {"effort": 0.15} if request.param == "tsgad" else None
+    settings = {"effort": 0.15, "branch": "pose", "pose_score": "elbo"} if request.param == "tsgad" else None
     path = saved(folder / "normal.parquet", NORMAL)
     return oddsight.learn(path, folder / request.param, method=request.param, settings=settings)
 

@@ -1,16 +1,21 @@
 """An incident's findings to the event that a person reads."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 
-from oddsight.core.findings import KINDS, Event, Finding, Severity
+from oddsight.core.findings import KINDS, Event, Finding, Severity, TrackId
 from oddsight.core.tracks import Recording
 
 _CRITICAL_CROWD = 5
 
 
-def event_from(findings: list[Finding], recording: Recording, alerting: bool, priority: Sequence[str] = ()) -> Event:
+def event_from(
+    findings: list[Finding],
+    recording: Recording,
+    own_ids: Mapping[TrackId, TrackId],
+    alerting: bool,
+    priority: Sequence[str] = (),
+) -> Event:
     """With `alerting` false it is a moment below the threshold, which only the report shows."""
     kinds = [*priority, *KINDS]
     findings = sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.score, finding.start))
@@ -22,7 +27,7 @@ def event_from(findings: list[Finding], recording: Recording, alerting: bool, pr
         lead.kind == "running" and involved >= _CRITICAL_CROWD
     )
     severity: Severity = "critical" if grave else "warning"
-    name = f"{clip.camera}\n{clip.name}\n{first.track}\n{first.start - offset_s:.3f}\n{alerting}"
+    name = f"{clip.camera}\n{clip.name}\n{own_ids[first.track]}\n{first.start - offset_s:.3f}\n{alerting}"
     return Event(
         id=hashlib.sha256(name.encode()).hexdigest()[:12],
         camera=clip.camera,
@@ -33,11 +38,12 @@ def event_from(findings: list[Finding], recording: Recording, alerting: bool, pr
         kind=lead.kind,
         severity=severity if alerting else "info",
         score=round(max(finding.score for finding in findings), 3),
-        tracks=sorted({finding.track for finding in findings}),
+        tracks=sorted({own_ids[finding.track] for finding in findings}),
         zone=next((finding.zone for finding in findings if finding.zone), None),
         reason=lead.reason + (f" ({involved} people)" if involved > 1 and lead.kind == "running" else ""),
         findings=[
-            asdict(finding)
+            vars(finding)
+            | {"track": own_ids[finding.track]}
             | {key: round(getattr(finding, key) - offset_s, 3) for key in ("start", "end", "peak")}
             | {key: round(getattr(finding, key), 3) for key in ("score", "measured", "usual")}
             for finding in findings

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from oddsight.alerts.sentences import reason
-from oddsight.core.findings import Finding, TrackId
+from oddsight.core.findings import SLOW_KINDS, Finding, TrackId
 from oddsight.core.tracks import Tracks, body_heights, feet, has_pixels
 
 _LASTS_S = 0.35
@@ -32,10 +32,9 @@ class _Run:
 
     def finding(self) -> Finding:
         peak = self.peak
-        words = reason(peak["signal"], peak["subject"], peak["measured"], peak["usual"], peak["unit"], peak["zone"])
         return Finding(
             peak["kind"], peak["signal"], peak["track"], self.start, self.last["t"], peak["t"], peak["score"],
-            peak["measured"], peak["usual"], peak["unit"], peak["zone"], words,
+            peak["measured"], peak["usual"], peak["unit"], peak["zone"], reason(peak),
         )  # fmt: skip
 
 
@@ -56,7 +55,9 @@ def located(evidence: pl.DataFrame, chunk: Tracks) -> pl.DataFrame:
 class Incidents:
     """Takes the evidence of one recording in order of time, and gives each incident's findings once it is over."""
 
-    def __init__(self) -> None:
+    def __init__(self, step_s: float) -> None:
+        """`step_s` is the time between a track's rows. Sparse tracks stretch every wait."""
+        self._pause_s, self._lingers_s = max(_PAUSE_S, 1.6 * step_s), max(_LINGERS_S, 3 * step_s)
         self._runs: dict[tuple[TrackId, str, str | None], _Run] = {}
         self._open: list[_Incident] = []
         self._now_s = -np.inf
@@ -67,9 +68,14 @@ class Incidents:
             if row["t"] > self._now_s + 1:
                 finished += self._close(row["t"])
             run = self._runs.get(key := (row["track"], row["signal"], row["zone"]))
-            if run is None or row["t"] - run.last["t"] > (_LINGERS_S if run.incident else _PAUSE_S):
+            if run is None or (
+                row["t"] - run.last["t"] > (self._lingers_s if run.incident else self._pause_s)
+                and not _same_case(row, run.last)
+            ):
                 run = self._runs[key] = _Run(row["t"], row, row)
             due = row["t"] // 0.25 != run.last["t"] // 0.25
+            # What lasts is merged as it begins, or not at all.
+            due = due and not (row["kind"] in SLOW_KINDS and row["t"] - run.start > self._lingers_s)
             run.last = row
             if row["score"] > run.peak["score"]:
                 run.peak = row
@@ -91,8 +97,12 @@ class Incidents:
 
     def _close(self, now_s: float) -> list[list[Finding]]:
         self._now_s = now_s
-        self._runs = {key: run for key, run in self._runs.items() if now_s - run.last["t"] <= _LINGERS_S}
-        over = [incident for incident in self._open if now_s - incident.end > _SAME_OBJECT_S]
+        self._runs = {
+            key: run
+            for key, run in self._runs.items()
+            if now_s - run.last["t"] <= self._lingers_s + _SAME_OBJECT_S * (run.last["case"] is not None)
+        }
+        over = [incident for incident in self._open if now_s - incident.end > _SAME_OBJECT_S + self._lingers_s]
         self._open = [incident for incident in self._open if incident not in over]
         return [[run.finding() for run in incident.runs] for incident in over]
 
@@ -115,18 +125,22 @@ class Incidents:
                 own.runs += incident.runs
 
 
+def _same_case(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return one["case"] is not None and one["case"] == other["case"]
+
+
 def _related(run: _Run, earlier: _Run, stampede: bool) -> bool:
     now, other = run.last, earlier.last
     alike = (now["kind"], now["zone"]) == (other["kind"], other["zone"])
-    if now["track"] == other["track"] or (alike and now["case"] is not None and now["case"] == other["case"]):
+    if now["track"] == other["track"] or (alike and _same_case(now, other)):
         return True
     if now["t"] - other["t"] > _LINGERS_S:
         return False
     if alike and (now["kind"] == "unusual-time" or (now["kind"] == "running" and stampede)):
         return True
     reach = _ALIKE_REACH if alike else _TOUCHING_REACH
-    if now["zone"] or other["zone"]:
-        # Those who break a rule together are one incident. Whoever follows later is news.
+    if now["zone"] or other["zone"] or now["kind"] in SLOW_KINDS or other["kind"] in SLOW_KINDS:
+        # Those who break a rule or linger together are one incident. Whoever follows later is news.
         if abs(run.start - earlier.start) > _TOGETHER_S:
             return False
         reach = _TOUCHING_REACH

@@ -1,10 +1,17 @@
 """The reason for a finding, as a sentence with the measured and the usual value."""
 
+from collections.abc import Mapping
+from typing import Any
+
+_DOINGS = {"wandering": "wandering", "slow-linear": "creeping along", "stationary": "standing still"}
 _SPEED_UNITS = {"body heights": "body heights a second", "metres": "m/s", "pixels": "pixels a second"}
 
 
-def reason(signal: str, subject: str, measured: float, usual: float, unit: str, zone: str | None) -> str:
-    """`subject` is the object's class, empty if that is not known, or for a posture the part of the body."""
+def reason(peak: Mapping[str, Any]) -> str:
+    """From a row of evidence. Its `subject` is the object's class, or empty, or for a posture the part of the body."""
+    signal, subject, measured, usual, unit, zone = (
+        peak[key] for key in ("signal", "subject", "measured", "usual", "unit", "zone")
+    )
     person = subject == "person"
     others = "people" if person else "others"
     match signal:
@@ -21,6 +28,13 @@ def reason(signal: str, subject: str, measured: float, usual: float, unit: str, 
         case "speed":
             verb = "walk" if person else "move"
             text = f"moving at {measured:.1f} {_SPEED_UNITS[unit]} where {others} here {verb} at {usual:.1f}"
+        case "linger":
+            doing = _DOINGS.get(peak["kind"], "getting nowhere")
+            text = f"{doing}, {measured:.0f} s behind the usual pace, where {others} here lose about {usual:.0f} s"
+        case "duration":
+            text = f"{_DOINGS[peak['kind']]} for {measured:.0f} s, where {others} usually pass in {usual:.0f} s"
+        case "rebuilding":
+            text = f"moving unlike {others}, with a reconstruction error of {measured:.3g} where {usual:.2g} is usual"
         case "heading":
             text = f"heading a way that {measured:.0f}% of {others} take here, where {usual:.0f}% take the commonest"
         case "place":

@@ -55,7 +55,7 @@ def calibrate(
         if caution := site.check_size(name, size):
             listener.caution(caution)
         camera, ground = site.site.cameras[name], site.ground(name, size)
-    ground = ground or estimated_ground([footage.load([path], reading, listener).recordings[0].tracks], size)
+    ground = ground or estimated_ground([footage.load([path], reading, listener).shelved[0].open().tracks], size)
     if ground is None:
         raise InputError(f"{path}: too few people to estimate the floor; mark four points in a site file")
     image, world = (
@@ -64,7 +64,7 @@ def calibrate(
     points = pl.DataFrame(np.column_stack([image, world]), ["u", "v", "x", "y"], orient="row").with_columns(
         error_m=np.hypot(*(ground.floor(image) - world).T),
         held_out_error_m=pl.Series(
-            [_held_out_error_m(image, world, index, size) for index in range(len(image))], dtype=float
+            [_held_out_error_m(image, world, index, size) for index in range(len(image))], dtype=pl.Float64
         ),
     )
     if target:

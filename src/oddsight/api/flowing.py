@@ -11,6 +11,7 @@ from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.settings import Privacy
 from oddsight.formats.atomic import staged_folder
+from oddsight.formats.shelf import Opened
 from oddsight.formats.tables import write_csv
 from oddsight.pipeline import footage
 
@@ -36,7 +37,7 @@ def flows(
     # Late: Numba and SciPy take a while to import.
     from oddsight.core.site import Camera
     from oddsight.insight.routes import MOST_ROUTES
-    from oddsight.pipeline.flows import camera_flows
+    from oddsight.pipeline.flows import CameraFlows, camera_flows
     from oddsight.report.flows_page import write_flows_report
 
     if routes is not None and not 1 <= routes <= MOST_ROUTES:
@@ -49,10 +50,11 @@ def flows(
     )
     target = None if output is None else output_path(output, paths, folder=True)
     loaded = footage.load(paths, reading, listener)
-    entries, cameras = loaded.site.cameras if loaded.site else {}, []
-    with listener.task("Finding routes", len(loaded.by_camera())) as report:
-        for done, (name, recordings) in enumerate(loaded.by_camera().items(), start=1):
-            cameras += filter(None, [camera_flows(recordings, entries.get(name, Camera()), routes)])
+    entries = loaded.site.cameras if loaded.site else {}
+    cameras: list[CameraFlows] = []
+    with listener.task("Finding routes", len(loaded.cameras)) as report:
+        for done, (name, recordings) in enumerate(loaded.cameras.items(), start=1):
+            cameras += filter(None, [camera_flows(list(Opened(recordings)), entries.get(name, Camera()), routes)])
             report(done)
     tables = {
         name: pl.concat(

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -10,12 +10,10 @@ from oddsight.api.options import AnyPath, Paths, ReadingChoices, output_path, pa
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY
+from oddsight.formats.shelf import Opened
 from oddsight.normality import Model, Validation
 from oddsight.pipeline import footage
 from oddsight.pipeline.models import load_model, new_model, save_model
-
-if TYPE_CHECKING:
-    from oddsight.core.tracks import Recording
 
 
 def learn(
@@ -45,24 +43,24 @@ def learn(
     stored = load_model(Path(model), settings or {}) if model else new_model(method or "density", settings or {}, seed)
     if method not in (None, stored.method):
         raise InputError(f"{model}: its method is {stored.method}, not {method}")
-    loaded = footage.load(paths, reading, listener, stored.views, stored.normality.cameras())
-    checks, stored.views = None, loaded.views
+    loaded = footage.load(paths, reading, listener, stored.known)
+    checks, stored.known = None, loaded.known
     if validation:
-        cameras = list(loaded.by_camera())
-        others = footage.load(path_list(validation), reading, listener, stored.views, cameras).recordings
+        others = Opened(footage.load(path_list(validation), reading, listener, loaded.known).shelved)
         checks = Validation(others, None)
         if validation_labels:
             from oddsight.evaluation.protocols import read_labels
 
-            checks = Validation(others, partial(_auc, others, read_labels(Path(validation_labels), reading.tables)))
-    stored.normality.learn(loaded.recordings, listener, checks)
+            labels = read_labels(Path(validation_labels), reading.tables)
+            checks = Validation(others, partial(_auc, others, labels), labels)
+    stored.normality.learn(Opened(loaded.shelved), listener, checks)
     save_model(stored, target)
     return target
 
 
-def _auc(recordings: list["Recording"], labels: pl.DataFrame, model: Model) -> float:
+def _auc(recordings: Opened, labels: pl.DataFrame, model: Model) -> float:
     from oddsight.evaluation.protocols import compare
     from oddsight.pipeline.scanning import scan_recording
 
     frames = pl.concat(scan_recording(recording, [model], ALERTS_PER_DAY, False).frames for recording in recordings)
-    return compare(frames, labels, "the validation set", "the validation labels")["auc_roc"]
+    return compare(frames.collect(), labels, "the validation set", "the validation labels")["auc_roc"]

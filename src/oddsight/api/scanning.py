@@ -1,31 +1,70 @@
 """The `scan` verb."""
 
-import json
-from dataclasses import asdict, dataclass
-from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
 from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked_privacy, output_path, path_list, reading_from
 from oddsight.core.errors import InputError
-from oddsight.core.findings import Event
 from oddsight.core.listener import Listener
-from oddsight.core.settings import ALERTS_PER_DAY, Privacy
-from oddsight.core.tracks import Tracks, all_tracks
+from oddsight.core.settings import Privacy
+from oddsight.core.tracks import Tracks
 from oddsight.formats.atomic import staged_folder
-from oddsight.formats.track_files import write_tracks
+from oddsight.formats.context_tables import read_attributes, read_weather
+from oddsight.formats.event_files import write_events
+from oddsight.formats.tables import write_csv
+from oddsight.formats.track_files import all_tracks, write_tracks
+from oddsight.insight import context
+from oddsight.normality import Surveyor
 from oddsight.pipeline import footage
 
+if TYPE_CHECKING:
+    from oddsight.pipeline.scanning import Scanned
 
-@dataclass(frozen=True)
+_MOST_CSV_ROWS = 100_000
+
+
 class Scan:
-    tracks: Tracks
-    frames: pl.DataFrame
-    events: list[Event]
-    report: Path | None
-    """None if no output folder was given."""
+    """What `scan` found. The large tables are read into memory only when they are asked for."""
+
+    def __init__(
+        self, scans: list["Scanned"], report: Path | None, attributes: pl.DataFrame | None, weather: pl.DataFrame | None
+    ) -> None:
+        self._scans, self.report = scans, report
+        self.events = [event for scanned in scans for event in scanned.events]
+        self._frames = pl.concat(scanned.frames for scanned in scans)
+        self._unranked = pl.concat((scanned.trajectories for scanned in scans), how="diagonal_relaxed")
+        self.context = context.context(context.tally(self._unranked), attributes, weather)
+
+    @cached_property
+    def tracks(self) -> Tracks:
+        return all_tracks([scanned.shelved for scanned in self._scans]).collect()
+
+    @cached_property
+    def frames(self) -> pl.DataFrame:
+        return self._frames.collect()
+
+    @cached_property
+    def trajectories(self) -> pl.DataFrame:
+        return self._ranked().collect()
+
+    def _ranked(self) -> pl.LazyFrame:
+        order = [name for name in ("anomalous", "score", "error") if name in self._unranked.collect_schema()]
+        ranked = self._unranked.sort(order, descending=True, nulls_last=True, maintain_order=True)
+        return ranked.with_row_index("rank", offset=1)
+
+    def _write_tables(self, folder: Path) -> None:
+        write_tracks([scanned.shelved for scanned in self._scans], folder / "tracks.parquet")
+        self._frames.sink_parquet(folder / "frames.parquet")
+        self._ranked().sink_parquet(folder / "trajectories.parquet")
+        write_csv(
+            pl.scan_parquet(folder / "trajectories.parquet", glob=False).head(_MOST_CSV_ROWS),
+            folder / "trajectories.csv",
+        )
+        write_csv(self.context, folder / "context.csv")
+        write_events(self.events, {key: path for scanned in self._scans for key, path in scanned.paths.items()}, folder)
 
 
 def scan(
@@ -33,43 +72,66 @@ def scan(
     output: AnyPath | None = None,
     *,
     model: Paths | None = None,
-    alerts_per_day: float = ALERTS_PER_DAY,
+    alerts_per_day: float | None = None,
     causal: bool = False,
     privacy: Privacy = "none",
     settings: dict[str, Any] | None = None,
+    attributes: AnyPath | None = None,
+    weather: AnyPath | None = None,
     listener: Listener | None = None,
     **choices: Unpack[ReadingChoices],
 ) -> Scan:
-    """Find and explain what was unusual. Without `model`, normal is learned from the input itself."""
+    """Find and explain what was unusual. Without `model`, normal is learned from the input itself.
+
+    `alerts_per_day` is 5 unless given, except that a track-vae model then keeps its plateau threshold.
+    """
     # Late, so that `track` does not wait for these imports.
-    from oddsight.pipeline.models import load_model
+    from oddsight.pipeline.models import known_to, load_model
     from oddsight.pipeline.scanning import scan_footage
+    from oddsight.report.overview import overview
+    from oddsight.report.pages import MEDIA
     from oddsight.report.scan_page import write_scan_report
 
-    if not 0 < alerts_per_day <= 100_000:
+    if alerts_per_day is not None and not 0 < alerts_per_day <= 100_000:
         raise InputError("--alerts-per-day must be above 0 and at most 100,000")
     paths, listener, privacy = path_list(inputs), listener or Listener(), checked_privacy(privacy)
     target = None if output is None else output_path(output, paths, folder=True)
     if settings and not model:
         raise InputError("--set changes the settings of a --model")
-    models = [load_model(folder, settings or {}) for folder in path_list(model)]
-    views = [view for stored in models for view in stored.views]
-    known = list(dict.fromkeys(camera for stored in models for camera in stored.normality.cameras()))
-    loaded = footage.load(paths, reading_from(choices, causal), listener, views, known)
-    cameras = scan_footage(loaded, [stored.normality for stored in models], alerts_per_day, causal, listener)
-    scans = [scanned for camera in cameras for scanned in camera.scans]
-    recordings = [scanned.recording for scanned in scans]
+    models, reading = [load_model(folder, settings or {}) for folder in path_list(model)], reading_from(choices, causal)
+    for stored in models:
+        if causal and isinstance(stored.normality, Surveyor):
+            raise InputError(f"--causal: {stored.method} scores finished tracks, so it needs their later rows")
+    tables = _attributes(attributes, reading), read_weather(Path(weather), reading.tables) if weather else None
+    loaded = footage.load(paths, reading, listener, known_to(models))
+    cameras, survey = scan_footage(loaded, [stored.normality for stored in models], alerts_per_day, causal, listener)
     result = Scan(
-        all_tracks(recordings),
-        pl.concat(scanned.frames for scanned in scans),
-        [event for scanned in scans for event in scanned.events],
-        target and target / "report.html",
+        [scanned for camera in cameras for scanned in camera.scans], target and target / "report.html", *tables
     )
+    for caution in context.unmatched(result.context, *tables):
+        loaded.cautions.append(caution)
+        listener.caution(caution)
     if target:
         with staged_folder(target) as staging:
-            write_tracks(result.tracks, recordings, staging / "tracks.parquet")
-            result.frames.write_parquet(staging / "frames.parquet")
-            lines = (json.dumps(asdict(event), default=datetime.isoformat, allow_nan=False) for event in result.events)
-            (staging / "events.jsonl").write_text("".join(f"{line}\n" for line in lines))
-            write_scan_report(staging, cameras, loaded, alerts_per_day, privacy, listener)
+            result._write_tables(staging)
+            (staging / MEDIA).mkdir()
+            wanted = any(table is not None for table in tables)
+            summary = overview(result._unranked, result.context, survey, wanted, staging / MEDIA)
+            write_scan_report(staging, cameras, loaded, summary, alerts_per_day, privacy, listener)
     return result
+
+
+def _attributes(path: AnyPath | None, reading: footage.Reading) -> pl.DataFrame | None:
+    """From the site file and from a table, which wins."""
+    cameras = reading.site.site.cameras if reading.site else {}
+    rows = [
+        {key: str(value) for key, value in entry.attributes.items()} | {"camera": name}
+        for name, entry in cameras.items()
+        if entry.attributes
+    ]
+    tables = [pl.DataFrame(rows, infer_schema_length=None)] * bool(rows) + (
+        [read_attributes(Path(path))] if path else []
+    )
+    if not tables:
+        return None
+    return pl.concat(tables, how="diagonal_relaxed").group_by("camera").agg(pl.all().last(ignore_nulls=True))

@@ -6,9 +6,9 @@ from typing import Unpack
 from oddsight.api.options import AnyPath, Paths, ReadingChoices, output_path, path_list, reading_from
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
-from oddsight.core.tracks import Tracks, all_tracks
+from oddsight.core.tracks import Tracks
 from oddsight.formats.atomic import staged_file
-from oddsight.formats.track_files import WRITTEN_SUFFIXES, write_tracks
+from oddsight.formats.track_files import WRITTEN_SUFFIXES, all_tracks, write_tracks
 from oddsight.pipeline import footage
 from oddsight.pipeline.inputs import files_in
 
@@ -24,12 +24,11 @@ def track(
     """Follow the people, cycles, vehicles and bags in videos. `output` ends in .parquet, .csv or .txt (MOT)."""
     paths = path_list(inputs)
     target = None if output is None else _checked(output_path(output, paths, folder=False), paths)
-    recordings = footage.load(paths, reading_from(choices, causal), listener or Listener()).recordings
-    tracks = all_tracks(recordings)
+    recordings = footage.load(paths, reading_from(choices, causal), listener or Listener()).shelved
     if target:
         with staged_file(target) as staging:
-            write_tracks(tracks, recordings, staging)
-    return tracks
+            write_tracks(recordings, staging)
+    return all_tracks(recordings).collect()
 
 
 def _checked(target: Path, paths: list[Path]) -> Path:

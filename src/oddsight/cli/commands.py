@@ -31,17 +31,22 @@ def scan(
     inputs: Inputs,
     output: ReportFolder,
     model: Annotated[list[Path] | None, Option(help="A model from `learn`. Default: learn from the input.")] = None,
-    alerts_per_day: Annotated[float, Option(help="The most alerts a day that normal footage raises.")] = ALERTS_PER_DAY,
+    alerts_per_day: Annotated[
+        float | None,
+        Option(help="The most alerts a day that normal footage raises.", show_default=f"{ALERTS_PER_DAY:g}"),
+    ] = None,
     causal: Causal = False,
     privacy: PrivacyMode = "none",
     settings: MethodSettings = None,
+    attributes: Annotated[Path | None, Option(help="A table of facts about each camera, for context.")] = None,
+    weather: Annotated[Path | None, Option(help="A table of the weather by date or time, for context.")] = None,
     **choices: Any,
 ) -> None:
     """Find and explain what was unusual."""
     with terminal() as listener:
         result = oddsight.scan(
             inputs, output, model=model, alerts_per_day=alerts_per_day, causal=causal, privacy=privacy,
-            settings=settings, listener=listener, **choices,
+            settings=settings, attributes=attributes, weather=weather, listener=listener, **choices,
         )  # fmt: skip
         for event in sorted(result.events, key=lambda event: -event.score)[:_EVENTS_SHOWN]:
             say(f"  {event.clip} at {event.start:.1f} s, {event.kind}: {event.reason}")
@@ -73,7 +78,7 @@ def learn(
     settings: MethodSettings = None,
     seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
     validation: Annotated[list[Path] | None, Option(help="Footage or tracks to check the learning on.")] = None,
-    validation_labels: Annotated[Path | None, Option(help="Frame labels for the validation set.")] = None,
+    validation_labels: Annotated[Path | None, Option(help="Labels for the validation set.")] = None,
     **choices: Any,
 ) -> None:
     """Learn what is normal from normal footage."""

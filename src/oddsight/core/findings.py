@@ -7,9 +7,11 @@ from typing import Any, Literal, Self
 import numpy as np
 import polars as pl
 
+SLOW_KINDS = ("wandering", "slow-linear", "stationary")
 KINDS = (
-    *("touch", "zone-entry", "loitering", "line-crossing", "occupancy"),
-    *("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose", "unusual-motion"),
+    *("touch", "zone-entry", "loitering", "line-crossing", "occupancy", "zone-approach"),
+    *("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose"),
+    *(*SLOW_KINDS, "unusual-motion"),
 )
 """In order of priority: an event takes the first kind among its findings."""
 

@@ -14,6 +14,7 @@ CYCLES = ("bicycle", "motorcycle")
 VEHICLES = ("car", "bus", "truck")
 BAGS = ("backpack", "handbag", "suitcase")
 LABELS = (PERSON, *CYCLES, *VEHICLES, *BAGS)
+OTHER_NAMES = {"motorbike": "motorcycle", "pedestrian": "person", "people": "person", "van": "car", "bike": "bicycle"}
 FAMILIES = ((PERSON,), CYCLES, VEHICLES, BAGS)
 FAMILY_OF_LABEL = np.array([index for index, family in enumerate(FAMILIES) for _ in family])
 """Detectors confuse classes within a family, so identity and normality go by family."""

@@ -8,7 +8,7 @@ import shapely
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from oddsight.core.findings import KINDS
-from oddsight.core.frame import LABELS, PERSON
+from oddsight.core.frame import LABELS
 from oddsight.core.schedule import Span, parse_span
 
 _MOST_POINTS = 1000
@@ -65,7 +65,7 @@ class Plan(_Strict):
 
 
 class Calibration(_Strict):
-    image: list[Point] | None = Field(None, max_length=_MOST_POINTS)
+    image: list[Point] | None = Field(default=None, max_length=_MOST_POINTS)
     world: list[Point] | None = None
     matrix: tuple[Triple, Triple, Triple] | None = None
     distortion: list[float] = []
@@ -94,16 +94,12 @@ class Rule(_Strict):
     classes: Annotated[list[Label] | None, _ONE_OR_MANY] = None
     schedule: Annotated[list[Annotated[Span, BeforeValidator(parse_span)]], _ONE_OR_MANY] = []
 
-    @property
-    def labels(self) -> list[str]:
-        return self.classes or [PERSON]
-
 
 class Zone(Rule):
     polygon: Polygon
     kind: Annotated[Literal["area", "restricted", "protected", "loitering", "ignore"], _LOWER_CASE] = "area"
-    loiter_s: float | None = Field(None, gt=0)
-    most_occupants: int | None = Field(None, ge=0)
+    loiter_s: float | None = Field(default=None, gt=0)
+    most_occupants: int | None = Field(default=None, ge=0)
     reached_from: Polygon | None = None
 
     @model_validator(mode="after")
@@ -135,6 +131,7 @@ class Camera(_Strict):
     ground: Calibration = Calibration()
     zones: dict[str, Zone] = {}
     lines: dict[str, Line] = {}
+    attributes: dict[str, bool | int | float | str] = {}
 
     def pixel_points(self) -> dict[str, list[Point]]:
         """Everything that is drawn on the picture, by its key."""

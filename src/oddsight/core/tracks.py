@@ -15,11 +15,18 @@ Tracks = pl.DataFrame
 """A row per object per frame. docs/tables.md lists the columns."""
 
 CHUNK_ROWS = 100_000
+OWN_ID = "_id"
+"""The column with the user's own id, while `track` numbers the trips."""
+BREAK_S = 180.0
+"""A track that returns after this long starts afresh."""
+_BREAK_STEPS, _LONGEST_STEP_S = 8, 900.0
 BOX = ("x1", "y1", "x2", "y2")
 COLUMN_ORDER = (
     *("camera", "clip", "track", "frame", "t", "time", "label", "confidence", "observed"),
     *(*BOX, "u", "v", "x", "y", "ground_source", "lat", "lon", "pose", "appearance", "score"),
 )
+MAPPED = "degrees"
+"""The `ground_source` of metres that come from latitude and longitude."""
 ESTIMATED = "estimated"
 """The `ground_source` of rough metres, which come from the size of people and not from a calibration."""
 _BODY_HEIGHT_M, _BODY_HEIGHT_PX = 1.7, 80.0
@@ -51,8 +58,34 @@ def body_heights(tracks: Tracks, in_metres: bool = False) -> np.ndarray:
     return (tracks["y2"] - tracks["y1"]).clip(1).to_numpy().astype(float)
 
 
-def in_column_order(tracks: Tracks) -> Tracks:
-    return tracks.select(*(name for name in COLUMN_ORDER if name in tracks.columns), pl.exclude(COLUMN_ORDER))
+def in_column_order(tracks: pl.LazyFrame) -> pl.LazyFrame:
+    names = tracks.collect_schema()
+    return tracks.select(*(name for name in COLUMN_ORDER if name in names), pl.exclude(COLUMN_ORDER))
+
+
+def usual_step_s(tracks: Tracks) -> float:
+    """The time between a track's rows, judged from the first rows so that later ones change nothing."""
+    steps_s = tracks.head(2000).select(pl.col("t").diff().over("track"))["t"].to_numpy()
+    return float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else 0.0
+
+
+def trip_starts(by_track: Tracks) -> pl.Series:
+    """For rows sorted by track and time. An id that returns after a long gap is on another trip, or is someone else."""
+    gap_s = max(BREAK_S, _BREAK_STEPS * min(usual_step_s(by_track), _LONGEST_STEP_S))
+    return by_track.select(
+        pl.col("track").ne_missing(pl.col("track").shift()) | (pl.col("t").diff() > gap_s).fill_null(False)
+    ).to_series()
+
+
+def numbered(tracks: Tracks) -> Tracks:
+    """Number the trips from 1 as they appear, so that no result depends on how ids are spelt or reused."""
+    place = [name for name in ("x1", "y1", "u", "v", "x", "y") if name in tracks.columns][:2]
+    rows = tracks.select("track", "t", *place).with_row_index().sort("track", "t", *place)
+    starts = trip_starts(rows)
+    order = rows.filter(starts).select(pl.arg_sort_by("t", *place, "track")).to_series().to_numpy()
+    numbers = (np.argsort(order) + 1).astype(np.int32)[starts.cum_sum().to_numpy() - 1]
+    final = np.lexsort((numbers, rows["t"].to_numpy()))
+    return tracks[rows["index"].gather(final)].with_columns(pl.col("track").alias(OWN_ID), track=numbers[final])
 
 
 def duration_words(duration_s: float) -> str:
@@ -99,11 +132,16 @@ class Clip:
     """The signature of its background."""
     named_by_user: bool = False
     """Whether its camera was stated rather than inferred."""
+    stated_frames: int = 0
+    """For an outline, whose `frame_times_s` has only the first and the last."""
+
+    @property
+    def frames(self) -> int:
+        return self.stated_frames or len(self.frame_times_s)
 
     @property
     def duration_s(self) -> float:
-        times = self.frame_times_s
-        return float(times[-1] - times[0]) * len(times) / max(len(times) - 1, 1)
+        return float(self.frame_times_s[-1] - self.frame_times_s[0]) * self.frames / max(self.frames - 1, 1)
 
     def wall_time(self, t: float) -> datetime | None:
         if self.start is None:
@@ -119,7 +157,7 @@ class Recording:
     clips: tuple[Clip, ...]
     offsets_s: tuple[float, ...]
     tracks: Tracks
-    """Sorted by `t`."""
+    """Sorted by `t`, and `numbered`."""
     ground: Floor | None = None
     """What gave its pixels their metres."""
 
@@ -144,12 +182,10 @@ class Recording:
         t = self.tracks["t"]
         return self.tracks[t.search_sorted(start_s, side="left") : t.search_sorted(end_s, side="right")]
 
-    def by_clip(self) -> Tracks:
-        """The rows as users get them: with `camera`, and with `t` counted within the clip."""
+    def for_users(self, tracks: pl.LazyFrame) -> pl.LazyFrame:
+        """Rows of this recording as users get them: with `camera`, their own ids, and `t` counted within the clip."""
         names = [clip.name for clip in self.clips]
-        offset_s = pl.col("clip").replace_strict(names, self.offsets_s, return_dtype=pl.Float64)
-        return self.tracks.with_columns(camera=pl.lit(self.camera), t=pl.col("t") - offset_s)
-
-
-def all_tracks(recordings: list[Recording]) -> Tracks:
-    return in_column_order(pl.concat([recording.by_clip() for recording in recordings], how="diagonal_relaxed"))
+        offset_s = (
+            pl.col("clip").replace_strict(names, self.offsets_s, return_dtype=pl.Float64) if len(names) > 1 else 0
+        )
+        return tracks.with_columns(camera=pl.lit(self.camera), track=OWN_ID, t=pl.col("t") - offset_s).drop(OWN_ID)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
+from sklearn.metrics import average_precision_score, precision_recall_fscore_support, roc_auc_score, roc_curve
 
 from oddsight.core.errors import InputError
 
@@ -20,6 +20,16 @@ def ranking_metrics(anomalous: np.ndarray, scores: np.ndarray) -> dict[str, floa
         "auc_roc": float(roc_auc_score(anomalous, scores)),
         "auc_pr": float(average_precision_score(anomalous, scores)),
         "eer": float(np.interp(0, false_positives + true_positives - 1, false_positives)),
+    }
+
+
+def decision_metrics(anomalous: np.ndarray, found: np.ndarray) -> dict[str, float]:
+    precision, recall, f1, _ = precision_recall_fscore_support(anomalous, found, average="binary", zero_division=0)
+    return {
+        "f1": float(f1),
+        "precision": float(precision),
+        "recall": float(recall),
+        "accuracy": float((anomalous == found).mean()),
     }
 
 

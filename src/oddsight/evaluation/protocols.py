@@ -25,6 +25,9 @@ def evaluate(
     result: Path, labels: Path, options: TableOptions, false_alerts_per_hour: float, ignore_smaller: float
 ) -> dict[str, float]:
     truth = read_labels(labels, options)
+    if {"track", "anomalous"} <= set(truth.columns) and "frame" not in truth.columns:
+        path = result / "trajectories.parquet" if result.is_dir() else result
+        return _by_trajectory(read_columns(path, options), truth, path)
     path = result / ("tracks.parquet" if "track" in truth.columns else "frames.parquet") if result.is_dir() else result
     events = None
     if (result / "events.jsonl").is_file():
@@ -71,6 +74,27 @@ def compare(
         if events is not None:
             metrics |= anomalies.raised_metrics(rows, clip, events)
     return metrics
+
+
+def _by_trajectory(table: pl.DataFrame, truth: pl.DataFrame, path: Path) -> dict[str, float]:
+    key = [name for name in ("camera", "clip", "track") if name in truth.columns]
+    _require(table, path, *key, "score", "anomalous", "kind")
+    best = table.cast({"track": pl.String}).sort("anomalous", "score", nulls_last=False).unique(key, keep="last")
+    found = best.select(*key, "score", found="anomalous", found_kind="kind")
+    rows = (
+        truth.select(*key, "anomalous", "^kind$")
+        .drop_nulls("anomalous")
+        .cast({"track": pl.String})
+        .join(found, on=key, how="left")
+    )
+    if rows["found"].null_count() == len(rows):
+        raise InputError(f"{path}: it has none of the labelled tracks")
+    rows = rows.with_columns(pl.col("found").fill_null(False))
+    metrics = anomalies.ranking_metrics(rows["anomalous"].to_numpy(), rows["score"].fill_null(0).to_numpy())
+    metrics |= anomalies.decision_metrics(rows["anomalous"].to_numpy(), rows["found"].to_numpy())
+    if "kind" in rows.columns and len(hits := rows.filter("anomalous", "found").drop_nulls("kind")):
+        metrics["kind_accuracy"] = float((hits["kind"].str.to_lowercase() == hits["found_kind"]).to_numpy().mean())
+    return metrics | {"rows": len(rows), "rows_without_score": rows["score"].null_count()}
 
 
 def _require(table: pl.DataFrame, path: Path | str, *names: str) -> None:

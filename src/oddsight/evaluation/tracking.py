@@ -79,7 +79,7 @@ def ground_errors_m(truth: Tracks, tracks: Tracks) -> np.ndarray:
     truth, tracks = (side.drop_nulls(["x", "y"]) for side in (truth, tracks))
     if not ("x1" in truth.columns and "x1" in tracks.columns):
         pairs = truth.cast({"track": str}).join(tracks.cast({"track": str}), on=["frame", "track"])
-        return np.hypot(pairs["x"] - pairs["x_right"], pairs["y"] - pairs["y_right"]).to_numpy()
+        return np.hypot(*(pairs.select("x", "y").to_numpy() - pairs.select("x_right", "y_right").to_numpy()).T)
     errors, tracked = [], tracks.partition_by("frame", as_dict=True)
     for frame, labelled in truth.partition_by("frame", as_dict=True).items():
         one, other = (rows.select(*BOX, "x", "y").to_numpy() for rows in (labelled, tracked.get(frame, tracks.clear())))

@@ -19,16 +19,21 @@ def cache_folder(kind: str) -> Path:
 
 
 @contextmanager
+def writing(place: Path) -> Iterator[None]:
+    """Polars' Parquet writer reports a full disk as a fault of the file. Make it the `OSError` that it is."""
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        if cause := str(error).partition("IO error: ")[2]:
+            raise OSError(f"{place}: {cause}") from error
+        raise
+
+
+@contextmanager
 def _scratch(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=parent) as folder:
-        try:
-            yield Path(folder)
-        except pl.exceptions.ComputeError as error:
-            # Polars' Parquet writer reports a full disk as a fault of the file.
-            if cause := str(error).partition("IO error: ")[2]:
-                raise OSError(f"{parent}: {cause}") from error
-            raise
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=parent) as folder, writing(parent):
+        yield Path(folder)
 
 
 @contextmanager

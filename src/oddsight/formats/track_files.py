@@ -2,9 +2,11 @@
 
 import base64
 import json
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,15 @@ import polars as pl
 
 from oddsight.core.errors import InputError
 from oddsight.core.frame import PERSON
-from oddsight.core.tracks import Clip, Recording, Tracks, has_metres
+from oddsight.core.tracks import BOX, Clip, Recording, Tracks, has_metres, in_column_order
 from oddsight.formats import pose_files, tables
-from oddsight.formats.track_columns import TableOptions, complete_tracks, typed, with_our_names
+from oddsight.formats.gpx import read_gpx
+from oddsight.formats.shelf import Shelved
+from oddsight.formats.slabs import Slab, slabs
+from oddsight.formats.track_columns import TableOptions, typed, usable_rows, with_our_names
 
 WRITTEN_SUFFIXES = (".parquet", ".csv", ".txt")
-TRACK_SUFFIXES = (*WRITTEN_SUFFIXES, ".tsv", ".json")
+TRACK_SUFFIXES = (*WRITTEN_SUFFIXES, ".tsv", ".json", ".gpx", *tables.JSON_LINES)
 FORMAT_VERSION = 1
 MOST_FRAMES = 50_000_000
 _METADATA_KEY = "oddsight"
@@ -26,7 +31,7 @@ _METADATA_KEY = "oddsight"
 
 @dataclass(frozen=True)
 class StoredClip:
-    """A clip of a track file. Its camera is empty if the file names none."""
+    """A clip of a track file, or a stretch of a long one. Its camera is empty if the file names none."""
 
     clip: Clip
     tracks: Tracks
@@ -36,32 +41,54 @@ class StoredClip:
     """A skeleton file: the other people of its clip are in the files beside it."""
 
 
+def _typed_batches(path: Path, options: TableOptions) -> Iterator[pl.DataFrame]:
+    whole_readers = {".json": pose_files.read_alphapose, ".gpx": read_gpx}
+    if reader := whole_readers.get(path.suffix.lower()):
+        tables.require_content(path)
+        batches = iter([reader(path)])
+    else:
+        batches = with_our_names(tables.read_batches(path, options.is_known), path, options)
+    return (typed(batch, path, options) for batch in batches)
+
+
 def read_columns(path: Path, options: TableOptions) -> pl.DataFrame:
     """A table under our names and types, whatever columns it has."""
-    if path.suffix.lower() == ".json" and path.is_file():
-        return typed(pose_files.read_alphapose(path), path, options)
-    return typed(with_our_names(tables.read_table(path, options.is_known), path, options), path, options)
+    return pl.concat([pl.DataFrame(), *_typed_batches(path, options)], how="diagonal_relaxed")
 
 
-def read_clips(path: Path, name: str, options: TableOptions, caution: Callable[[str], None]) -> list[StoredClip]:
+def read_clips(path: Path, name: str, options: TableOptions, caution: Callable[[str], None]) -> Iterator[StoredClip]:
     """`name` is for the clip of a file with no clip column."""
-    table = read_columns(path, options)
-    if "clip" not in table.columns:
-        table = table.with_columns(clip=pl.lit(name.removesuffix(pose_files.ALPHAPOSE_ENDING)))
-    described = _descriptions(path)
-    if table.is_empty() and not described:
-        raise InputError(f"{path}: the table has no rows")
-    tracks, unusable = complete_tracks(table, path, options)
-    if unusable == len(table) > 0:
-        raise InputError(f"{path}: no row has a track, a time and a position")
-    if unusable:
-        caution(f"{path}: {unusable} of {len(table)} rows lack a track, a time or a position, and were left out")
-    if "camera" not in tracks.columns:
-        tracks = tracks.with_columns(camera=pl.lit(""))
-    parts = tracks.sort("t", "track").partition_by("camera", "clip", as_dict=True, include_key=False)
-    keys = [*described, *sorted(set(parts) - set(described))]
-    nothing = tracks.clear().drop("camera", "clip")
-    return [_stored(path, key[0], key[1], parts.get(key, nothing), described.get(key, {}), options) for key in keys]
+    counts, nothing = Counter[str](), []
+
+    def batches() -> Iterator[Tracks]:
+        for table in _typed_batches(path, options):
+            names = {"camera": "", "clip": name.removesuffix(pose_files.ALPHAPOSE_ENDING)}
+            table = table.with_columns(
+                pl.lit(value).alias(key) for key, value in names.items() if key not in table.columns
+            )
+            tracks = usable_rows(table, path, options)
+            counts.update(rows=len(table), usable=len(tracks))
+            nothing[:] = [tracks.clear().drop("camera", "clip")]
+            yield tracks
+        if not counts["usable"] and (counts["rows"] or not _descriptions(path)):
+            raise InputError(
+                f"{path}: "
+                + ("no row has a track, a time and a position" if counts["rows"] else "the table has no rows")
+            )
+        if unusable := counts["rows"] - counts["usable"]:
+            caution(
+                f"{path}: {unusable} of {counts['rows']} rows lack a track, a time or a position, and were left out"
+            )
+
+    seen, described = set(), cache(partial(_descriptions, path))
+    for slab in slabs(batches()):
+        seen.add((slab.camera, slab.clip))
+        yield _stored(path, slab, described().get((slab.camera, slab.clip), {}), options)
+    for (camera, clip), facts in described().items():
+        if (camera, clip) not in seen:
+            yield _stored(
+                path, Slab(camera, clip, nothing[0], nothing[0].select("frame", "t"), True, True), facts, options
+            )
 
 
 def _descriptions(path: Path) -> dict[Any, dict[str, Any]]:
@@ -73,19 +100,16 @@ def _descriptions(path: Path) -> dict[Any, dict[str, Any]]:
     return {(clip["camera"], clip["clip"]): clip for clip in facts["clips"]}
 
 
-def _stored(
-    path: Path, camera: str, name: str, tracks: Tracks, facts: dict[str, Any], options: TableOptions
-) -> StoredClip:
-    if "x1" in tracks.columns and "x" in tracks.columns and tracks["x"].null_count() == len(tracks):
-        tracks = tracks.drop("x", "y", "ground_source", "lat", "lon", strict=False)  # They are for other cameras.
-    known = tracks.select("frame", "t").unique("frame", keep="first").sort("frame")
-    frames, t = known["frame"].to_numpy(), known["t"].to_numpy()
+def _stored(path: Path, slab: Slab, facts: dict[str, Any], options: TableOptions) -> StoredClip:
+    camera, name, tracks = slab.camera, slab.clip, _without_empty_positions(slab.tracks)
+    frames, t = slab.frames["frame"].to_numpy(), slab.frames["t"].to_numpy()
     if (np.diff(t) < 0).any():
         raise InputError(f"{path}: in clip {name} frames and times disagree; do several clips lack a clip column?")
-    if facts:
-        ends = facts["first_frame"], facts["last_frame"]
-        frames, t = np.r_[ends[0], frames, ends[1]], np.r_[facts["first_t"], t, facts["last_t"]]
-    elif 0 < frames[0] < MOST_FRAMES / 50:
+    if facts and slab.last:
+        frames, t = np.r_[frames, facts["last_frame"]], np.r_[t, facts["last_t"]]
+    if facts and slab.first:
+        frames, t = np.r_[facts["first_frame"], frames], np.r_[facts["first_t"], t]
+    elif slab.first and 0 < frames[0] < MOST_FRAMES / 50:
         # Empty frames before the first row were watched too, if the times count from frame 0.
         period_s = (t[-1] - t[0]) / (frames[-1] - frames[0]) if len(frames) > 1 else t[0] / frames[0]
         if abs(t[0] - frames[0] * period_s) < 2 * period_s:
@@ -105,24 +129,42 @@ def _stored(
     return StoredClip(clip, tracks.drop(pose_files.ONE_PERSON, strict=False), facts.get("follows", False), one_person)
 
 
-def people_in_one_clip(people: list[StoredClip], name: str) -> StoredClip:
-    longest = max((person.clip for person in people), key=lambda clip: clip.frame_times_s[-1])
-    tracks = pl.concat([person.tracks for person in people], how="vertical_relaxed").sort("t", "track")
-    return StoredClip(replace(longest, name=name), tracks, follows=False)
+def _without_empty_positions(tracks: Tracks) -> Tracks:
+    """In a file of several cameras, some columns are only for the others."""
+    kinds = (("x", "y", "ground_source"), ("lat", "lon"), ("u", "v"), BOX)
+    present = [names for names in kinds if names[0] in tracks.columns]
+    kept = [names for names in present if tracks[names[0]].count()] or present[-1:]
+    return tracks.drop([name for names in present if names not in kept for name in names], strict=False)
 
 
-def write_tracks(tracks: Tracks, recordings: list[Recording], path: Path) -> None:
+def people_in_one_clip(people: list[Recording], name: str) -> Recording:
+    longest = max((person.clips[0] for person in people), key=lambda clip: clip.frame_times_s[-1])
+    tracks = pl.concat([person.tracks for person in people], how="vertical_relaxed")
+    return Recording((replace(longest, name=name),), (0.0,), tracks)
+
+
+def all_tracks(recordings: list[Shelved]) -> pl.LazyFrame:
+    return in_column_order(pl.concat([one.outline.for_users(one.tracks) for one in recordings], how="diagonal_relaxed"))
+
+
+def write_tracks(recordings: list[Shelved], path: Path) -> None:
+    tracks = all_tracks(recordings)
     match path.suffix.lower():
         case ".parquet":
-            clips = [_describe(clip, index > 0) for run in recordings for index, clip in enumerate(run.clips)]
-            facts = json.dumps({"format_version": FORMAT_VERSION, "clips": clips})
-            tracks.write_parquet(path, metadata={_METADATA_KEY: facts})
+            clips: dict[tuple[str, str], dict[str, Any]] = {}
+            for one in recordings:
+                for index, clip in enumerate(one.outline.clips):
+                    facts = _describe(clip, index > 0)
+                    whole = clips.setdefault((clip.camera, clip.name), facts)
+                    whole |= {key: facts[key] for key in ("last_frame", "last_t")}
+            described = json.dumps({"format_version": FORMAT_VERSION, "clips": list(clips.values())})
+            tracks.sink_parquet(path, metadata={_METADATA_KEY: described})
         case ".csv":
-            if "pose" in tracks.columns:
+            if "pose" in tracks.collect_schema():
                 tracks = tracks.with_columns(pose_files.poses_as_text(pl.col("pose")))
             tables.write_csv(tracks.drop("appearance", strict=False), path)
         case _:
-            _as_mot(tracks).write_csv(path, include_header=False, float_precision=2)
+            _as_mot(tracks.collect()).write_csv(path, include_header=False, float_precision=2)
 
 
 def _describe(clip: Clip, follows: bool) -> dict[str, Any]:
@@ -132,7 +174,7 @@ def _describe(clip: Clip, follows: bool) -> dict[str, Any]:
         "named_by_user": clip.named_by_user,
         "follows": follows,
         "first_frame": clip.first_frame,
-        "last_frame": clip.first_frame + len(clip.frame_times_s) - 1,
+        "last_frame": clip.first_frame + clip.frames - 1,
         "first_t": float(clip.frame_times_s[0]),
         "last_t": float(clip.frame_times_s[-1]),
         "start": clip.start and clip.start.isoformat(),

@@ -9,28 +9,27 @@ import numpy as np
 
 @dataclass(frozen=True)
 class LocalMap:
-    """An azimuthal equidistant map. Within 100 km of its origin, lengths on it are true to 0.005%."""
+    """A stereographic map. Lengths on it are true to 0.01% within 100 km of its origin, and to 1% within 1,000."""
 
     lat: float
     lon: float
     y_bearing_deg: float = 0.0
 
     @cached_property
-    def _ellipsoid(self) -> Any:
+    def _projection(self) -> Any:
         import pyproj  # Late: most runs have no degrees.
 
-        return pyproj.Geod(ellps="WGS84")
+        return pyproj.Proj(proj="stere", lat_0=self.lat, lon_0=self.lon, ellps="WGS84")
+
+    @property
+    def _turn(self) -> np.ndarray:
+        sin, cos = np.sin(np.radians(self.y_bearing_deg)), np.cos(np.radians(self.y_bearing_deg))
+        return np.array([[cos, sin], [-sin, cos]])
 
     def metres(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-        bearing_deg, _, distance_m = self._ellipsoid.inv(*self._origins(len(lat)), lon, lat)
-        angle = np.radians(np.subtract(bearing_deg, self.y_bearing_deg))
-        return np.column_stack([distance_m * np.sin(angle), distance_m * np.cos(angle)])
+        return np.column_stack(self._projection(lon, lat)) @ self._turn
 
     def degrees(self, places: np.ndarray) -> np.ndarray:
         """Latitude, then longitude."""
-        bearing_deg = np.degrees(np.arctan2(*places.T)) + self.y_bearing_deg
-        lon, lat, _ = self._ellipsoid.fwd(*self._origins(len(places)), bearing_deg, np.hypot(*places.T))
-        return np.column_stack([lat, lon])
-
-    def _origins(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        return np.full(count, self.lon, float), np.full(count, self.lat, float)
+        degrees = np.column_stack(self._projection(*(places @ self._turn.T).T, inverse=True)[::-1])
+        return np.where(np.isfinite(degrees), degrees, np.nan)

@@ -76,7 +76,7 @@ def trips(rows: pl.DataFrame, stays: pl.DataFrame, zones: int) -> pl.DataFrame:
     if zones < 2:
         ends = rows.filter(pl.col("person").is_first_distinct() | pl.col("person").is_last_distinct())
         x, y = (
-            np.digitize(ends[axis], np.linspace(*np.quantile(rows[axis], [0.01, 0.99]), 4)[1:3])
+            np.digitize(ends[axis], np.interp([1, 2], [0, 3], np.quantile(rows[axis], [0.01, 0.99])))
             for axis in ("across", "down")
         )
         stays = ends.with_columns(zone=_NINTHS[y, x])

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from oddsight.core.tracks import Tracks
+from oddsight.core.tracks import BREAK_S, Tracks
 
-BREAK_S = 180.0
-"""A track that returns after this long starts afresh, so its history can be dropped."""
 _KEPT_ROWS = 8
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsight.core.tracks import Tracks
-from oddsight.learning.history import BREAK_S, Past
+from oddsight.core.tracks import BREAK_S, Tracks
+from oddsight.learning.history import Past
 
 STEP_S = 0.125
 STEPS = 6

@@ -4,17 +4,16 @@ from functools import cache
 
 import numpy as np
 
-from oddsight.core.frame import LABELS, Detections, Size
+from oddsight.core.frame import LABELS, OTHER_NAMES, Detections, Size
 from oddsight.geometry import boxes
 
 LOWEST_CONFIDENCE = 0.3
-_OTHER_NAMES = {"motorbike": "motorcycle", "pedestrian": "person", "people": "person", "van": "car", "bike": "bicycle"}
 
 
 @cache
 def label_indices(class_names: tuple[str, ...]) -> np.ndarray:
     """For each class of a network, its index in `LABELS`, or -1 if it is not tracked."""
-    names = [_OTHER_NAMES.get(name.lower(), name.lower()) for name in class_names]
+    names = [OTHER_NAMES.get(name.lower(), name.lower()) for name in class_names]
     return np.array([LABELS.index(name) if name in LABELS else -1 for name in names])
 
 

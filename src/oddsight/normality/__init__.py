@@ -1,10 +1,11 @@
 """Tracks to surprise. Every method learns from recordings, then scores chunks of tracks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+import polars as pl
 
 from oddsight.core.findings import Scored
 from oddsight.core.listener import Listener
@@ -31,15 +32,16 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True)
 class Validation:
-    recordings: list[Recording]
+    recordings: Sequence[Recording]
     auc: Callable[["Model"], float] | None
     """A model's frame AUC on them, if they have labels."""
+    labels: pl.DataFrame | None = None
 
 
 class Model(Protocol):
     """Made as `Method(settings, seed)`."""
 
-    def learn(self, recordings: list[Recording], listener: Listener, validation: Validation | None = None) -> None:
+    def learn(self, recordings: Sequence[Recording], listener: Listener, validation: Validation | None = None) -> None:
         """Add normal footage to what is known."""
 
     def cameras(self) -> list[str]:
@@ -54,3 +56,21 @@ class Model(Protocol):
 
     def restore(self, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         """The reverse of `state`, on a new model."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    errors: np.ndarray
+    threshold: float | None
+    """None if each camera has its own."""
+    clusterings: pl.DataFrame
+
+
+@runtime_checkable
+class Surveyor(Protocol):
+    """A model that judges finished trajectories. It sees all the input before it gives a scorer."""
+
+    def survey(self, recordings: Sequence[Recording], alerts_per_day: float | None, listener: Listener) -> Survey: ...
+
+    def verdicts(self, recording: Recording) -> pl.DataFrame:
+        """The `error` of each `track` that it scored."""

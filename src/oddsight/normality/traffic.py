@@ -31,10 +31,10 @@ class Traffic:
     cameras: dict[str, list[float]] = field(default_factory=dict)
     """Seconds watched, and passages."""
 
-    def add(self, recording: Recording) -> None:
+    def add(self, recording: Recording, whole_tracks: bool = False) -> None:
         totals = self.cameras.setdefault(recording.camera, [0.0, 0])
         totals[0] += recording.duration_s
-        totals[1] += recording.tracks.select("track", pl.col("t") // PASSAGE_S).n_unique()
+        totals[1] += recording.tracks.select("track", pl.col("t") // PASSAGE_S * (not whole_tracks)).n_unique()
 
     def lesson(self, camera: str, alerts_per_day: float) -> Lesson:
         watched_s, passages = self.cameras.get(camera, (0.0, 0))

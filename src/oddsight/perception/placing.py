@@ -1,5 +1,7 @@
 """Where each object stands on the floor: by its feet, or by its head and height when the feet are hidden."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -86,15 +88,14 @@ def _ankles(people: Tracks) -> tuple[np.ndarray, np.ndarray]:
     return middle, np.isfinite(middle[:, 0]) & (confidence >= _SURE_ANKLES)
 
 
-def estimated_ground(recordings: list[Tracks], size: Size) -> Ground | None:
+def estimated_ground(recordings: Iterable[Tracks], size: Size) -> Ground | None:
     """From the whole, upright people of one camera, if there are enough of them."""
-    stride = sum(map(len, recordings)) // (20 * _MOST_ROWS) + 1
     pairs = []
     for tracks in recordings:
         width, height = pl.col("x2") - pl.col("x1"), pl.col("y2") - pl.col("y1")
         inside = pl.min_horizontal("x1", "y1", size[0] - pl.col("x2"), size[1] - pl.col("y2")) > 2
         whole = tracks.filter(_is_person(tracks), inside, width < 0.6 * height).select("track", "t", *BOX)
-        starts = whole.gather_every(stride).with_columns(due=pl.col("t") + 0.7)
+        starts = whole.gather_every(len(whole) // _MOST_ROWS + 1).with_columns(due=pl.col("t") + 0.7)
         pairs.append(
             starts.join_asof(
                 whole,

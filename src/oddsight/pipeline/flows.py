@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsight.core.frame import PERSON
 from oddsight.core.site import Camera
-from oddsight.core.tracks import Recording, body_heights, chunks, feet, has_metres, local_seconds
+from oddsight.core.tracks import OWN_ID, Recording, body_heights, chunks, feet, has_metres, local_seconds
 from oddsight.insight import usage
 from oddsight.insight.route_distance import Paths
 from oddsight.insight.routes import Routes, find_routes
@@ -106,7 +106,8 @@ def _rows(recording: Recording, in_metres: bool, has_plan: bool) -> pl.DataFrame
     across, down = (x, -y) if in_metres and (has_plan or not recording.ground) else feet(tracks).T
     people_only = "label" in tracks.columns and (tracks["label"] == PERSON).any()
     rows = tracks.select("clip", "track", "t", "^time$").with_columns(
-        clip_t=recording.by_clip()["t"],
+        track=tracks[OWN_ID],
+        clip_t=recording.for_users(tracks.lazy()).select("t").collect()["t"],
         person=pl.col("track").rank("dense").cast(pl.Int64) - 1,
         step_s=pl.col("t").diff().clip(0, _LONGEST_STEP_S).over("track"),
         counted=tracks["label"].fill_null(PERSON) == PERSON if people_only else True,

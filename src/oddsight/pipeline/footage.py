@@ -1,7 +1,8 @@
 """Any mix of videos, folders and track files to recordings with tracks."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -12,14 +13,16 @@ import polars as pl
 
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.listener import Listener
-from oddsight.core.tracks import Clip, Recording, Tracks, duration_words
+from oddsight.core.tracks import Clip, Recording, Tracks, duration_words, numbered
+from oddsight.formats.shelf import Shelf, Shelved
 from oddsight.formats.start_times import start_in_name
 from oddsight.formats.track_columns import TableOptions
 from oddsight.formats.track_files import StoredClip, people_in_one_clip, read_clips
+from oddsight.geometry.earth import LocalMap
 from oddsight.perception import joining, offline
 from oddsight.pipeline import inputs
 from oddsight.pipeline.cameras import View, with_cameras
-from oddsight.pipeline.siting import sited
+from oddsight.pipeline.siting import on_map, sited
 from oddsight.pipeline.tracking import Networks, tracked
 
 if TYPE_CHECKING:
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from oddsight.formats.site_file import SiteFile
 
 _CONSECUTIVE_WITHIN_S = 2.0
+_MOST_DESCRIBED = 100
 
 
 @dataclass(frozen=True)
@@ -43,25 +47,42 @@ class Reading:
 
 
 @dataclass
-class Footage:
-    recordings: list[Recording] = field(default_factory=list)
-    """By camera, then by time."""
+class Known:
+    """What tells a model's cameras, and keeps their metres the same from run to run."""
+
+    cameras: list[str] = field(default_factory=list)
     views: list[View] = field(default_factory=list)
+    maps: dict[str, LocalMap] = field(default_factory=dict)
+
+
+@dataclass
+class Footage:
+    known: Known
+    site: "Site | None"
+    cameras: dict[str, list[Shelved]] = field(default_factory=dict)
+    """Each camera's recordings, by time."""
     cautions: list[str] = field(default_factory=list)
-    site: "Site | None" = None
 
-    def by_camera(self) -> dict[str, list[Recording]]:
-        cameras = defaultdict(list)
-        for recording in self.recordings:
-            cameras[recording.camera].append(recording)
-        return cameras
+    @property
+    def shelved(self) -> list[Shelved]:
+        return [one for recordings in self.cameras.values() for one in recordings]
 
 
-def load(
-    paths: list[Path], reading: Reading, listener: Listener, views: Sequence[View] = (), cameras: Sequence[str] = ()
-) -> Footage:
-    """`views` and `cameras` are those that a model knows. A bad file is reported, and the others go on."""
-    footage = Footage(views=list(views), site=reading.site.site if reading.site else None)
+@dataclass(frozen=True)
+class _Piece:
+    """A clip as it was read, before it has a camera and is joined to others."""
+
+    path: Path
+    clip: Clip
+    content: Shelved
+    follows: bool = False
+    one_person: bool = False
+    stated_camera: str = ""
+
+
+def load(paths: list[Path], reading: Reading, listener: Listener, known: Known | None = None) -> Footage:
+    """A bad file is reported, and the others go on. The footage's `known` adds what is new to the given one."""
+    footage, shelf = Footage(deepcopy(known or Known()), reading.site.site if reading.site else None), Shelf()
     rejected: list[str] = []
     files: dict[Path, Path] = {}
     for path in paths:
@@ -69,13 +90,15 @@ def load(
             files |= {file.resolve(): file for file in inputs.files_in(path)}
         except InputError as error:
             rejected.append(str(error))
-    pieces: list[tuple[Path, StoredClip]] = []
+    pieces: list[_Piece] = []
     names = inputs.clip_names(list(files.values()))
     if reading.advice and not all(map(inputs.is_track_file, names)):
         listener.inform(reading.advice)
     for path, name in names.items():
         try:
-            pieces += [(path, piece) for piece in _read(path, name, reading, listener, footage.cautions)]
+            pieces += [
+                _piece(path, one, reading, shelf) for one in _read(path, name, reading, listener, footage.cautions)
+            ]
         except SettingError:
             raise
         except InputError as error:
@@ -86,20 +109,29 @@ def load(
             rejected.append(f"{path}: {error.strerror}")
     if not pieces:
         raise InputError("\n".join(rejected) or "no input was given")
-    pieces = _with_people_together(pieces)
-    clips = with_cameras([(path, piece.clip) for path, piece in pieces], footage.views, list(cameras))
-    seen: set[tuple[str, str]] = set()
+    pieces = _with_people_together(pieces, shelf)
+    clips = with_cameras([(piece.path, piece.clip) for piece in pieces], footage.known.views, footage.known.cameras)
+    owners: dict[tuple[str, str], tuple[Path, str]] = {}
     by_camera = defaultdict(list)
-    for (path, piece), clip in zip(pieces, clips, strict=True):
-        if (clip.camera, clip.name) in seen:
-            clip = replace(clip, name=f"{names.get(path, inputs.printable(path.name))}/{clip.name}")
-        seen.add((clip.camera, clip.name))
+    for piece, clip in zip(pieces, clips, strict=True):
+        if owners.setdefault((clip.camera, clip.name), owner := (piece.path, piece.stated_camera)) != owner:
+            parts = names.get(piece.path, inputs.printable(piece.path.name)), piece.stated_camera, clip.name
+            clip = replace(clip, name="/".join(filter(None, parts)))
         by_camera[clip.camera].append(replace(piece, clip=clip))
-    for camera, group in sorted(by_camera.items()):
-        group.sort(key=lambda piece: piece.clip.start.timestamp() if piece.clip.start else np.inf)
-        recordings = [_recording(run, reading.causal) for run in _consecutive_runs(group)]
-        footage.recordings += sited(recordings, reading.site, reading.causal, footage.cautions)
-        listener.inform(_describe(camera, recordings))
+    with listener.task("Reading", len(by_camera)) as report:
+        for camera, group in sorted(by_camera.items()):
+            group.sort(key=lambda piece: round(piece.clip.start.timestamp(), 3) if piece.clip.start else np.inf)
+            recordings = [
+                shelf.put_recording(on_map(_recording(run, reading.causal), footage.site, footage.known.maps))
+                for run in _consecutive_runs(group)
+            ]
+            footage.cameras[camera] = sited(recordings, reading.site, reading.causal, footage.cautions)
+            if len(footage.cameras) <= _MOST_DESCRIBED:
+                listener.inform(_describe(camera, [one.outline for one in recordings]))
+            report(len(footage.cameras))
+    if len(by_camera) > _MOST_DESCRIBED:
+        listener.inform(f"And {len(by_camera) - _MOST_DESCRIBED:,} more cameras")
+    footage.known.cameras = list(dict.fromkeys([*footage.known.cameras, *footage.cameras]))
     if reading.site and (named := reading.site.site.cameras):
         for camera in sorted(set(by_camera) - set(named)):
             message = f"{reading.site.path}: no camera {camera} among {', '.join(named)}; set `source` or --camera"
@@ -114,48 +146,51 @@ def load(
     return footage
 
 
-def _with_people_together(pieces: list[tuple[Path, StoredClip]]) -> list[tuple[Path, StoredClip]]:
-    """A folder of skeleton files, one for each person, is one clip."""
-    others, folders = [], defaultdict(list)
-    for path, piece in pieces:
-        if piece.one_person:
-            folders[path.absolute().parent].append(piece)
-        else:
-            others.append((path, piece))
-    names = inputs.clip_names(list(folders))
-    return others + [(folder, people_in_one_clip(people, names[folder])) for folder, people in folders.items()]
-
-
-def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions: list[str]) -> list[StoredClip]:
-    cameras = reading.site.site.cameras if reading.site else {}
-    camera = reading.camera or (reading.site and reading.site.site.camera_of(path))
-    if inputs.is_track_file(path):
-        pieces = read_clips(path, name, reading.tables, cautions.append)
-    else:
-        video = tracked(path, reading.networks, listener)
-        if video.damage:
-            cautions.append(f"{path}: {video.damage}")
-        zone, time_format = reading.tables.zone, reading.tables.time_format
-        try:
-            start = start_in_name(path, zone, time_format)
-            if start is None and time_format:
-                cautions.append(f"{path}: its name does not fit --time-format {time_format}")
-        except ValueError as error:
-            start = None
-            cautions.append(f"{path}: {error}")
-        start = start or (video.created and video.created.astimezone(zone))
-        clip = Clip("", name, video.frame_times_s, start, video.size, path, view=video.view)
-        pieces = [StoredClip(clip, video.sightings, follows=False)]
+def _piece(path: Path, stored: StoredClip, reading: Reading, shelf: Shelf) -> _Piece:
+    clip, site = stored.clip, reading.site.site if reading.site else None
+    camera = reading.camera or (site and site.camera_of(path))
     # A site of one camera with no `source` is for whatever has no camera of its own.
-    if not camera and [entry.source for entry in cameras.values()] == [None] and not pieces[0].clip.named_by_user:
-        camera = next(iter(cameras))
-    if camera:
-        return [replace(piece, clip=replace(piece.clip, camera=camera, named_by_user=True)) for piece in pieces]
-    return pieces
+    if site and not (camera or clip.named_by_user) and [entry.source for entry in site.cameras.values()] == [None]:
+        camera = next(iter(site.cameras))
+    clip = replace(clip, camera=camera, named_by_user=True) if camera else clip
+    content = shelf.put_recording(Recording((clip,), (0.0,), stored.tracks))
+    return _Piece(path, content.outline.clips[0], content, stored.follows, stored.one_person, stored.clip.camera)
 
 
-def _consecutive_runs(pieces: list[StoredClip]) -> list[list[StoredClip]]:
-    runs: list[list[StoredClip]] = []
+def _with_people_together(pieces: list[_Piece], shelf: Shelf) -> list[_Piece]:
+    """A folder of skeleton files, one for each person, is one clip."""
+    others, folders = [piece for piece in pieces if not piece.one_person], defaultdict(list)
+    for piece in pieces:
+        if piece.one_person:
+            folders[piece.path.absolute().parent].append(piece.content)
+    for folder, name in inputs.clip_names(list(folders)).items():
+        content = shelf.put_recording(people_in_one_clip([person.open() for person in folders[folder]], name))
+        others.append(_Piece(folder, content.outline.clips[0], content))
+    return others
+
+
+def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions: list[str]) -> Iterator[StoredClip]:
+    if inputs.is_track_file(path):
+        yield from read_clips(path, name, reading.tables, cautions.append)
+        return
+    video = tracked(path, reading.networks, listener)
+    if video.damage:
+        cautions.append(f"{path}: {video.damage}")
+    zone, time_format = reading.tables.zone, reading.tables.time_format
+    try:
+        start = start_in_name(path, zone, time_format)
+        if start is None and time_format:
+            cautions.append(f"{path}: its name does not fit --time-format {time_format}")
+    except ValueError as error:
+        start = None
+        cautions.append(f"{path}: {error}")
+    start = start or (video.created and video.created.astimezone(zone))
+    clip = Clip("", name, video.frame_times_s, start, video.size, path, view=video.view)
+    yield StoredClip(clip, video.sightings, follows=False)
+
+
+def _consecutive_runs(pieces: list[_Piece]) -> list[list[_Piece]]:
+    runs: list[list[_Piece]] = []
     for piece in pieces:
         if runs and _follows(runs[-1][-1].clip, piece):
             runs[-1].append(piece)
@@ -164,7 +199,7 @@ def _consecutive_runs(pieces: list[StoredClip]) -> list[list[StoredClip]]:
     return runs
 
 
-def _follows(earlier: Clip, piece: StoredClip) -> bool:
+def _follows(earlier: Clip, piece: _Piece) -> bool:
     later = piece.clip
     if not (earlier.start and later.start) or earlier.size != later.size or bool(earlier.video) != bool(later.video):
         return False
@@ -173,16 +208,18 @@ def _follows(earlier: Clip, piece: StoredClip) -> bool:
     return touching and (piece.follows or later.video is not None)
 
 
-def _recording(pieces: list[StoredClip], causal: bool) -> Recording:
-    clips = tuple(piece.clip for piece in pieces)
+def _recording(pieces: list[_Piece], causal: bool) -> Recording:
+    opened = [piece.content.open() for piece in pieces]
+    clips = tuple(
+        replace(one.clips[0], camera=piece.clip.camera, name=piece.clip.name)
+        for one, piece in zip(opened, pieces, strict=True)
+    )
     offsets_s = tuple(accumulate((clip.duration_s for clip in clips[:-1]), initial=0.0))
-    tables = [
-        piece.tracks.with_columns(pl.col("t") + offset_s) for piece, offset_s in zip(pieces, offsets_s, strict=True)
-    ]
+    tables = [one.tracks.with_columns(pl.col("t") + offset_s) for one, offset_s in zip(opened, offsets_s, strict=True)]
     if clips[0].video is None:
         named = [table.with_columns(clip=pl.lit(clip.name)) for table, clip in zip(tables, clips, strict=True)]
-        return Recording(clips, offsets_s, pl.concat(named, how="diagonal_relaxed"))
-    return Recording(clips, offsets_s, _tracks_of_videos(clips, offsets_s, tables, causal))
+        return Recording(clips, offsets_s, numbered(pl.concat(named, how="diagonal_relaxed")))
+    return Recording(clips, offsets_s, numbered(_tracks_of_videos(clips, offsets_s, tables, causal)))
 
 
 def _tracks_of_videos(
@@ -214,11 +251,11 @@ def _tracks_of_videos(
         stamps_us = np.round((origins_s[which] + tracks["t"].to_numpy()) * 1e6).astype(np.int64)
         times = pl.Series(stamps_us).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(str(clips[0].start.tzinfo))
         tracks = tracks.with_columns(time=times)
-    return tracks.sort("t", "track")
+    return tracks
 
 
 def _describe(camera: str, recordings: list[Recording]) -> str:
-    names = [clip.name for recording in recordings for clip in recording.clips]
+    names = list(dict.fromkeys(clip.name for recording in recordings for clip in recording.clips))
     listed = ", ".join(names if len(names) <= 6 else [*names[:3], "...", names[-1]])
     joined = f" joined into {len(recordings)}" if len(recordings) < len(names) else ""
     length = duration_words(sum(recording.duration_s for recording in recordings))

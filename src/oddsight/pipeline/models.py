@@ -1,7 +1,7 @@
 """A learned method together with the views that it was learned on, and its folder on disk."""
 
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,15 @@ import numpy as np
 
 from oddsight.core.errors import InputError
 from oddsight.formats.model_folder import read_model, write_model
+from oddsight.geometry.earth import LocalMap
 from oddsight.normality import Model
 from oddsight.pipeline.cameras import View
+from oddsight.pipeline.footage import Known
 
 METHODS = {
     "density": "oddsight.normality.density.model:Density",
     "tsgad": "oddsight.normality.tsgad.model:Tsgad",
+    "track-vae": "oddsight.normality.track_vae.model:TrackVae",
 }
 """By name, so that only the method in use is imported."""
 
@@ -23,20 +26,21 @@ METHODS = {
 class StoredModel:
     method: str
     normality: Model
-    views: list[View]
+    known: Known
 
 
 def new_model(method: str, settings: dict[str, Any], seed: int) -> StoredModel:
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    return StoredModel(method, pkgutil.resolve_name(METHODS[method])(settings, seed), [])
+    return StoredModel(method, pkgutil.resolve_name(METHODS[method])(settings, seed), Known())
 
 
 def save_model(model: StoredModel, folder: Path) -> None:
     facts, arrays = model.normality.state()
-    views = [{"camera": view.camera, "size": view.size, "channel": view.channel} for view in model.views]
-    looks = {f"view.{index}": np.stack(view.looks) for index, view in enumerate(model.views)}
-    write_model(folder, {"method": model.method, **facts, "views": views}, arrays | looks)
+    views = [{"camera": view.camera, "size": view.size, "channel": view.channel} for view in model.known.views]
+    looks = {f"view.{index}": np.stack(view.looks) for index, view in enumerate(model.known.views)}
+    maps = {camera: asdict(local) for camera, local in model.known.maps.items()}
+    write_model(folder, {"method": model.method, **facts, "views": views, "maps": maps}, arrays | looks)
 
 
 def load_model(folder: Path, settings: dict[str, Any]) -> StoredModel:
@@ -45,10 +49,21 @@ def load_model(folder: Path, settings: dict[str, Any]) -> StoredModel:
     try:
         model = new_model(facts["method"], facts["settings"] | settings, facts["seed"])
         model.normality.restore(facts, arrays)
-        model.views = [
+        model.known.cameras = model.normality.cameras()
+        model.known.maps = {camera: LocalMap(**local) for camera, local in facts["maps"].items()}
+        model.known.views = [
             View(view["camera"], tuple(view["size"]), list(arrays[f"view.{index}"]), view["channel"])
             for index, view in enumerate(facts["views"])
         ]
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{folder}: the model is damaged ({error!r:.100})") from error
     return model
+
+
+def known_to(models: list[StoredModel]) -> Known:
+    cameras = list(dict.fromkeys(camera for model in models for camera in model.known.cameras))
+    known = Known(cameras, [view for model in models for view in model.known.views])
+    for camera, local in (pair for model in models for pair in model.known.maps.items()):
+        if known.maps.setdefault(camera, local) != local:
+            raise InputError(f"the models centre camera {camera} on different places; learn both with a site `origin`")
+    return known

@@ -1,7 +1,7 @@
 """Footage through normality and alerts."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -10,25 +10,31 @@ from oddsight.alerts.events import event_from
 from oddsight.alerts.incidents import Incidents, located
 from oddsight.core.findings import Event, Finding
 from oddsight.core.listener import Listener
-from oddsight.core.tracks import CHUNK_ROWS, Recording, chunks
-from oddsight.normality import Lesson, Model, smoothing
+from oddsight.core.settings import ALERTS_PER_DAY
+from oddsight.core.tracks import CHUNK_ROWS, OWN_ID, Recording, Tracks, chunks, usual_step_s
+from oddsight.formats.shelf import Opened, Shelf, Shelved
+from oddsight.normality import Lesson, Model, Survey, Surveyor, smoothing
 from oddsight.normality.density.model import Density, LearningDensity
 from oddsight.pipeline.footage import Footage
+from oddsight.pipeline.trajectories import trajectories
 
 if TYPE_CHECKING:
     from oddsight.core.site import Site
 
-_MOMENTS = 6
+_MOMENTS, _MOST_PATH_POINTS = 6, 50
 
 
 @dataclass(frozen=True)
 class Scanned:
-    recording: Recording
+    shelved: Shelved
     """Its tracks have a `score`."""
-    frames: pl.DataFrame
+    frames: pl.LazyFrame
+    trajectories: pl.LazyFrame
     events: list[Event]
     moments: list[Event]
     """The most unusual of what raised no event."""
+    paths: dict[str, list[list[float]]]
+    """Longitudes and latitudes, by event."""
 
 
 @dataclass(frozen=True)
@@ -40,37 +46,62 @@ class CameraScan:
 
     @property
     def duration_s(self) -> float:
-        return sum(scanned.recording.duration_s for scanned in self.scans)
+        return sum(scanned.shelved.outline.duration_s for scanned in self.scans)
 
 
 def scan_footage(
-    footage: Footage, models: list[Model], alerts_per_day: float, causal: bool, listener: Listener
-) -> list[CameraScan]:
+    footage: Footage, models: list[Model], alerts_per_day: float | None, causal: bool, listener: Listener
+) -> tuple[list[CameraScan], Survey | None]:
     """A camera is scored by the models that know it, or by all if none does. They share its alerts."""
-    own: Model = LearningDensity() if causal else Density(suspicious=True)
-    if not (models or causal):
-        own.learn(footage.recordings, listener)
-    cameras, done = [], 0
-    with listener.task("Scoring", len(footage.recordings)) as report:
-        for name, recordings in footage.by_camera().items():
+    surveys = [
+        model.survey(Opened(footage.shelved), alerts_per_day and alerts_per_day / len(models), listener)
+        for model in models
+        if isinstance(model, Surveyor)
+    ]
+    cameras, done, shelf = [], 0, Shelf()
+    # Postures are learned from all cameras together. All else needs only one camera in memory at a time.
+    pooled = not (models or causal) and any("pose" in one.outline.tracks.columns for one in footage.shelved)
+    everyone = _taught(footage.shelved, listener) if pooled else None
+    with listener.task("Scoring", len(footage.shelved)) as report:
+        for name, recordings in footage.cameras.items():
             knowing = [model for model in models if name in model.cameras()]
-            chosen = knowing or models or [own]
-            share = alerts_per_day / len(chosen)
-            scans = []
-            for recording in recordings:
-                scans.append(scan_recording(recording, chosen, share, causal, footage.site))
+            chosen = knowing or models or [LearningDensity() if causal else everyone or _taught(recordings, Listener())]
+            share, scans = (alerts_per_day or ALERTS_PER_DAY) / len(chosen), []
+            for recording in Opened(recordings):
+                scans.append(scan_recording(recording, chosen, share, causal, footage.site, shelf=shelf))
                 report(done := done + 1)
-            lesson = chosen[0].lesson(name, share)
-            cameras.append(CameraScan(name, scans, lesson, "model" if knowing else "nobody" if models else "input"))
-    for camera in cameras:
-        if camera.taught_by == "nobody":
-            listener.inform(f"Camera {camera.name} is new to the model, so places and hours were not judged")
-    return cameras
+            taught_by: Any = "model" if knowing else "nobody" if models else "input"
+            cameras.append(CameraScan(name, _without_overlap(scans), chosen[0].lesson(name, share), taught_by))
+    if strangers := [camera.name for camera in cameras if camera.taught_by == "nobody"]:
+        listener.inform(f"New to the model, and judged on what holds for any camera: {', '.join(strangers[:20])}")
+    return cameras, next(iter(surveys), None)
+
+
+def _taught(recordings: list[Shelved], listener: Listener) -> Model:
+    model = Density(suspicious=True)
+    model.learn(Opened(recordings), listener)
+    return model
+
+
+def _without_overlap(scans: list[Scanned]) -> list[Scanned]:
+    """Stretches of one long clip overlap by the trips that were under way. Each frame stays once, at its highest."""
+    for index in range(len(scans) - 1):
+        earlier, later = scans[index : index + 2]
+        clip = later.shelved.outline.clips[0]
+        if earlier.shelved.outline.clips[-1].name == clip.name:
+            shared = (pl.col("frame") >= clip.first_frame) & (pl.col("clip") == clip.name)
+            rivals = earlier.frames.filter(shared).select("frame", rival="score").collect().lazy()
+            frames = later.frames.join(rivals, on="frame", how="left", maintain_order="left")
+            scans[index] = replace(earlier, frames=earlier.frames.filter(~shared))
+            scans[index + 1] = replace(
+                later, frames=frames.with_columns(score=pl.max_horizontal("score", "rival")).drop("rival")
+            )
+    return scans
 
 
 def scan_recording(
     recording: Recording, models: list[Model], alerts_per_day: float, causal: bool, site: "Site | None" = None,
-    chunk_rows: int = CHUNK_ROWS,
+    chunk_rows: int = CHUNK_ROWS, shelf: Shelf | None = None,
 ) -> Scanned:  # fmt: skip
     scorers = [model.scorer(recording, alerts_per_day) for model in models]
     wardens = []
@@ -78,7 +109,7 @@ def scan_recording(
         from oddsight.rules.warden import Warden  # Pydantic takes a while to import.
 
         wardens.append(Warden(site.cameras[recording.camera], site.timezone))
-    incidents = Incidents()
+    incidents = Incidents(usual_step_s(recording.tracks))
     found: list[list[Finding]] = []
     scores = [np.empty(0)]
     notable: pl.DataFrame | None = None
@@ -91,15 +122,39 @@ def scan_recording(
         placed = placed.filter(pl.col("zone").is_null())
         notable = _most_notable(placed if notable is None else pl.concat([notable, placed]))
     found += incidents.flush()
-    priority = site.priority if site else []
-    events = sorted((event_from(findings, recording, True, priority) for findings in found), key=_order)
-    tracks = smoothing.with_scores(recording.tracks, np.concatenate(scores), causal)
-    recording = replace(recording, tracks=tracks)
-    return Scanned(recording, _frames(recording, causal), events, _moments(notable, events, recording))
+    own_ids = dict(recording.tracks.select("track", OWN_ID).unique("track").rows())
+    events = [event_from(findings, recording, own_ids, True, site.priority if site else []) for findings in found]
+    alerted = [
+        (finding.track, finding.kind, event.id)
+        for findings, event in zip(found, events, strict=True)
+        for finding in findings
+    ]
+    moments = [event_from(findings, recording, own_ids, False) for findings in _moments(notable, alerted, recording)]
+    raw_scores, shelf = np.concatenate(scores), shelf or Shelf()
+    recording = replace(recording, tracks=smoothing.with_scores(recording.tracks, raw_scores, causal))
+    errors = [model.verdicts(recording) for model in models if isinstance(model, Surveyor)]
+    return Scanned(
+        shelf.put_recording(recording),
+        shelf.put(_frames(recording, causal)),
+        shelf.put(trajectories(recording, raw_scores, alerted, errors)),
+        sorted(events, key=lambda event: (event.clip, event.start, event.id)),
+        sorted(moments, key=lambda event: -event.score)[:_MOMENTS],
+        _paths_on_earth(recording.tracks, found, events),
+    )
 
 
-def _order(event: Event) -> tuple[str, float, str]:
-    return event.clip, event.start, event.id
+def _paths_on_earth(tracks: Tracks, found: list[list[Finding]], events: list[Event]) -> dict[str, list[list[float]]]:
+    if "lat" not in tracks.columns or not events:
+        return {}
+    leads = (max(findings, key=lambda finding: finding.score) for findings in found)
+    spans = [(lead.track, lead.start, lead.end, event.id) for lead, event in zip(leads, events, strict=True)]
+    wanted = pl.DataFrame(
+        spans, {"track": pl.Int32, "start": pl.Float64, "end": pl.Float64, "id": pl.String}, orient="row"
+    )
+    rows = tracks.select("track", "t", "lon", "lat").drop_nulls().join(wanted, on="track", maintain_order="left")
+    rows = rows.filter(pl.col("t").is_between("start", "end"))
+    rows = rows.filter((pl.int_range(pl.len()) % (pl.len() // _MOST_PATH_POINTS + 1) == 0).over("id"))
+    return dict(rows.group_by("id").agg(pl.concat_arr(pl.col("lon", "lat").round(7))).rows())
 
 
 def _most_notable(evidence: pl.DataFrame) -> pl.DataFrame:
@@ -111,14 +166,14 @@ def _most_notable(evidence: pl.DataFrame) -> pl.DataFrame:
     return evidence.filter(near_peak.over("track"))
 
 
-def _moments(notable: pl.DataFrame | None, events: list[Event], recording: Recording) -> list[Event]:
+def _moments(
+    notable: pl.DataFrame | None, alerted: list[tuple[Any, str, str]], recording: Recording
+) -> list[list[Finding]]:
     if notable is None:
         return []
-    alerted = [track for event in events for track in event.tracks]
-    incidents = Incidents()
-    found = incidents.update(notable.filter(~pl.col("track").is_in(alerted))) + incidents.flush()
-    moments = [event_from(_leading(findings), recording, alerting=False) for findings in found]
-    return sorted(moments, key=lambda event: -event.score)[:_MOMENTS]
+    incidents = Incidents(usual_step_s(recording.tracks))
+    others = notable.filter(~pl.col("track").is_in([track for track, _, _ in alerted]))
+    return [_leading(findings) for findings in incidents.update(others) + incidents.flush()]
 
 
 def _leading(findings: list[Finding]) -> list[Finding]:

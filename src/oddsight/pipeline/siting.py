@@ -3,49 +3,71 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from oddsight.core.frame import Size
-from oddsight.core.tracks import Recording, Tracks, has_metres
+from oddsight.core.tracks import MAPPED, Recording, Tracks, feet, has_metres
+from oddsight.formats.shelf import Opened, Shelved
 from oddsight.geometry.earth import LocalMap
 from oddsight.geometry.ground import Ground
 from oddsight.perception import placing
 
 if TYPE_CHECKING:
+    from oddsight.core.site import Site
     from oddsight.formats.site_file import SiteFile
 
 
-def sited(recordings: list[Recording], site: "SiteFile | None", causal: bool, cautions: list[str]) -> list[Recording]:
-    name = recordings[0].camera
+def on_map(recording: Recording, site: "Site | None", maps: dict[str, LocalMap]) -> Recording:
+    """Give rows that have only degrees their metres. A camera's map is centred on the first rows that it ever has."""
+    tracks, camera = recording.tracks, recording.camera
+    mapped_before = "ground_source" in tracks.columns and (tracks["ground_source"] == MAPPED).any()
+    if "lat" not in tracks.columns or ("x" in tracks.columns and not mapped_before):
+        return recording
+    lat, lon = tracks["lat"].to_numpy(), tracks["lon"].to_numpy()
+    if site and camera in site.cameras and (origin := site.cameras[camera].ground.origin):
+        maps[camera] = LocalMap(**origin.model_dump())
+    elif camera not in maps and len(tracks):
+        maps[camera] = LocalMap(
+            *(round(float(np.nanquantile(values, 0.5, method="lower")), 3) for values in (lat, lon))
+        )
+    x, y = maps.get(camera, LocalMap(0, 0)).metres(lat, lon).T
+    return replace(recording, tracks=tracks.with_columns(x=x, y=y, ground_source=pl.lit(MAPPED)))
+
+
+def sited(recordings: list[Shelved], site: "SiteFile | None", causal: bool, cautions: list[str]) -> list[Shelved]:
+    name, clips = recordings[0].outline.camera, [clip for one in recordings for clip in one.outline.clips]
     camera = site.site.cameras.get(name) if site else None
-    sizes = sorted({clip.size for recording in recordings for clip in recording.clips if clip.size})
-    ground = None
+    sizes, ground = sorted({clip.size for clip in clips if clip.size}), None
     if site and camera:
         cautions += filter(None, (site.check_size(name, size) for size in sizes))
         if len(sizes) > 1 and camera.pixel_points():
             raise site.error(name, "size", f"its footage comes in several resolutions: {sizes}")
         ground = site.ground(name, sizes[0] if sizes else None)
-    if ground is None and not causal and len(sizes) == 1 and all(recording.clips[0].video for recording in recordings):
-        ground = placing.estimated_ground([recording.tracks for recording in recordings], sizes[0])
-    recordings = [_on_ground(recording, ground, causal) for recording in recordings]
-    if not (site and camera):
+    if ground is None and not causal and len(sizes) == 1 and all(clip.video for clip in clips):
+        ground = placing.estimated_ground((recording.tracks for recording in Opened(recordings)), sizes[0])
+    if ground is None and camera is None:
         return recordings
-    from oddsight.rules import regions
+    results = []
+    for one in recordings:
+        recording = _on_ground(one.open(), ground, causal)
+        tracks = _under_rules(recording.tracks, site, name, cautions) if site and camera else recording.tracks
+        results.append(one.with_tracks(tracks, ground=recording.ground))
+    return results
 
-    for index, recording in enumerate(recordings):
-        tracks = recording.tracks
-        if problem := regions.unusable(camera, tracks):
-            raise site.error(name, *problem)
-        cautions += [
-            text
-            for key, cause in regions.limited(camera, tracks)
-            if (text := str(site.error(name, key, cause))) not in cautions
-        ]
-        if (origin := camera.ground.origin) and has_metres(tracks) and "lat" not in tracks.columns:
-            degrees = LocalMap(**origin.model_dump()).degrees(tracks.select("x", "y").to_numpy())
-            tracks = tracks.with_columns(pl.DataFrame(degrees, ["lat", "lon"], orient="row").fill_nan(None))
-        recordings[index] = replace(recording, tracks=regions.without_ignored(camera, tracks, site.site.timezone))
-    return recordings
+
+def _under_rules(tracks: Tracks, site: "SiteFile", name: str, cautions: list[str]) -> Tracks:
+    from oddsight.rules import regions  # Pydantic takes a while to import.
+
+    camera = site.site.cameras[name]
+    if problem := regions.unusable(camera, tracks):
+        raise site.error(name, *problem)
+    limits = (str(site.error(name, key, cause)) for key, cause in regions.limited(camera, tracks))
+    cautions += [text for text in limits if text not in cautions]
+    if (origin := camera.ground.origin) and has_metres(tracks) and "lat" not in tracks.columns:
+        degrees = LocalMap(**origin.model_dump()).degrees(feet(tracks, in_metres=True))
+        tracks = tracks.with_columns(pl.DataFrame(degrees, ["lat", "lon"], orient="row").fill_nan(None))
+    return regions.without_ignored(camera, tracks, site.site.timezone)
 
 
 def with_estimated_metres(recordings: list[Recording]) -> list[Recording]:

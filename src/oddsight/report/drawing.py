@@ -86,3 +86,10 @@ def draw_rules(
         if len(line) and only in (None, name):
             cv2.polylines(canvas, [line], False, _RULE, 2, cv2.LINE_AA)
             draw_label(canvas, name, line.mean(axis=0).astype(int).tolist())
+
+
+def draw_scale(canvas: np.ndarray, stage: Stage) -> None:
+    if stage.on_plan:
+        length_m, bottom = 10 ** np.floor(np.log10(stage.size[0] / 3 / abs(stage.scale[0]))), stage.size[1] - 12
+        cv2.line(canvas, (12, bottom), (12 + round(length_m * abs(stage.scale[0])), bottom), (255, 255, 255), 2)
+        draw_label(canvas, f"{length_m:,g} m", (14, bottom - 10))

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from oddsight.core.errors import InputError
-from oddsight.core.findings import Event
+from oddsight.core.findings import SLOW_KINDS, Event
 from oddsight.core.settings import Privacy
-from oddsight.core.tracks import Recording, Tracks, has_pixels
+from oddsight.core.tracks import OWN_ID, Recording, Tracks, has_metres, has_pixels
+from oddsight.formats.shelf import Shelved
 from oddsight.formats.video import Video
 from oddsight.formats.video_out import write_video
 from oddsight.normality import Lesson
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 _LEAD_S, _LONGEST_S = 2.0, 8.0
 _SHORTEST_STEP_S = 0.065
 _SKETCH_STEP_S = 0.1
-_TRAIL_S = 6.0
+_TRAIL_S, _SLOW_TRAIL_S = 6.0, 60.0
 Picture = tuple[float, Stage, np.ndarray]
 
 
@@ -34,31 +35,49 @@ def write_picture(path: Path, bgr: np.ndarray) -> None:
     path.write_bytes(cv2.imencode(path.suffix, bgr, quality)[1].tobytes())
 
 
-def write_event_media(event: Event, recording: Recording, site: "Site | None", privacy: Privacy, stem: Path) -> None:
-    """Write `stem`.mp4 and `stem`.jpg."""
+def write_event_media(event: Event, shelved: Shelved, site: "Site | None", privacy: Privacy, stem: Path) -> str:
+    """Write `stem`.jpg, and `stem`.mp4 where there is more to see than a path. Return "clip" or "still"."""
+    recording = shelved.outline
     offset_s = recording.offsets_s[[clip.name for clip in recording.clips].index(event.clip)]
     peak_s = event.findings[0]["peak"] + offset_s
     start_s = max(event.start + offset_s - _LEAD_S, peak_s - _LONGEST_S / 2, recording.start_s)
     end_s = min(event.end + offset_s + _LEAD_S, start_s + _LONGEST_S, recording.start_s + recording.duration_s)
-    rows = recording.between(start_s - _TRAIL_S, end_s)
-    involved = rows.filter(pl.col("track").is_in(event.tracks))
+    slow = event.kind in SLOW_KINDS or "x1" not in recording.tracks.columns
+    trail_s = max(_SLOW_TRAIL_S, peak_s - offset_s - event.start) if slow else _TRAIL_S
+    until_s = end_s if "x1" in recording.tracks.columns else event.end + offset_s + _SLOW_TRAIL_S
+    recording, scenery = shelved.open(pl.col("t").is_between(start_s - trail_s, until_s + 1)), shelved.glimpse()
+    rows = recording.tracks
+    involved = rows.filter(pl.col(OWN_ID).is_in(event.tracks))
+    if "x1" not in rows.columns:
+        stage = Stage.around(pl.concat([scenery.tracks, involved]), on_plan=not has_pixels(rows) or has_metres(rows))
+        stage = stage.closer(involved)
+        canvas = stage.blank(scenery.tracks)
+        if site and event.zone:
+            drawing.draw_rules(canvas, stage, site.cameras[event.camera], recording.ground, event.zone)
+        drawing.draw_trails(canvas, stage, involved)
+        drawing.draw_objects(canvas, stage, _rows_at(involved, peak_s), drawing.INVOLVED, 2)
+        drawing.draw_scale(canvas, stage)
+        write_picture(stem.with_suffix(".jpg"), canvas)
+        return "still"
+    rows = recording.between(start_s - 2, end_s)
     thumbnails: list[np.ndarray] = []
 
     def pictures() -> Iterator[tuple[float, np.ndarray]]:
-        for t, stage, canvas in _scenes(recording, start_s, end_s, privacy):
+        for t, stage, canvas in _scenes(recording, scenery, start_s, end_s, privacy):
             now = _rows_at(rows, t)
             if site and event.zone:
                 drawing.draw_rules(canvas, stage, site.cameras[event.camera], recording.ground, event.zone)
             if recording.clips[0].video is None or privacy != "none":
                 drawing.draw_objects(canvas, stage, now, drawing.BYSTANDER, 1)
-            drawing.draw_trails(canvas, stage, involved.filter(pl.col("t").is_between(t - _TRAIL_S, t + 1e-3)))
-            drawing.draw_objects(canvas, stage, now.filter(pl.col("track").is_in(event.tracks)), drawing.INVOLVED, 2)
+            drawing.draw_trails(canvas, stage, involved.filter(pl.col("t").is_between(t - trail_s, t + 1e-3)))
+            drawing.draw_objects(canvas, stage, now.filter(pl.col(OWN_ID).is_in(event.tracks)), drawing.INVOLVED, 2)
             if t <= peak_s + 1e-3 or not thumbnails:
                 thumbnails[:] = [canvas]
             yield t - start_s, canvas
 
     write_video(stem.with_suffix(".mp4"), pictures())
     write_picture(stem.with_suffix(".jpg"), thumbnails[0])
+    return "clip"
 
 
 def backdrop(recording: Recording, privacy: Privacy, on_plan: bool) -> tuple[Stage, np.ndarray]:
@@ -72,8 +91,8 @@ def backdrop(recording: Recording, privacy: Privacy, on_plan: bool) -> tuple[Sta
     return stage, stage.blank(recording.tracks)
 
 
-def write_flow_picture(recordings: list[Recording], lesson: Lesson, privacy: Privacy, path: Path) -> None:
-    recording, flow = max(recordings, key=lambda recording: len(recording.tracks)), lesson.flow
+def write_flow_picture(recording: Recording, lesson: Lesson, privacy: Privacy, path: Path) -> None:
+    flow = lesson.flow
     if lesson.on_plan and recording.ground:
         tails, heads = (recording.ground.pixels(flow[:, :2] + reach * flow[:, 2:4]) for reach in (0, 0.1))
         flow = np.column_stack([tails, (heads - tails) / np.hypot(*(heads - tails).T)[:, None], flow[:, 4]])
@@ -83,14 +102,16 @@ def write_flow_picture(recordings: list[Recording], lesson: Lesson, privacy: Pri
     write_picture(path, canvas)
 
 
-def _scenes(recording: Recording, start_s: float, end_s: float, privacy: Privacy) -> Iterator[Picture]:
+def _scenes(
+    recording: Recording, scenery: Recording, start_s: float, end_s: float, privacy: Privacy
+) -> Iterator[Picture]:
     filmed = False
     for picture in _filmed(recording, start_s, end_s, privacy, _SHORTEST_STEP_S):
         filmed = True
         yield picture
     if not filmed:
-        stage = _bare_stage(recording, on_plan=not has_pixels(recording.tracks))
-        blank = stage.blank(recording.tracks)
+        stage = _bare_stage(scenery, on_plan=False)
+        blank = stage.blank(scenery.tracks)
         for t in np.arange(start_s, end_s + _SKETCH_STEP_S, _SKETCH_STEP_S).tolist():
             yield t, stage, blank.copy()
 

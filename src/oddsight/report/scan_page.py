@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from oddsight.core.findings import Event
+from oddsight.core.findings import KINDS, Event
 from oddsight.core.listener import Listener
-from oddsight.core.settings import Privacy
-from oddsight.core.tracks import Recording
+from oddsight.core.settings import ALERTS_PER_DAY, Privacy
+from oddsight.formats.shelf import Shelved
 from oddsight.pipeline.footage import Footage
 from oddsight.pipeline.scanning import CameraScan
 from oddsight.report import media
@@ -14,26 +15,28 @@ from oddsight.report.pages import MEDIA, write_page
 from oddsight.report.timeline import Timeline
 
 _MOST_EVENTS, _MOST_CLIPS, _MOST_MOMENTS, _MOST_CAMERAS = 500, 40, 6, 64
+_EXAMPLES, _MOST_BINS = 3, 30_000
 _SEVERITIES = ("critical", "warning", "info")
 
 
 @dataclass
 class _Card:
     event: Event
-    recording: Recording
+    shelved: Shelved
     axis_s: float
-    has_media: bool = False
+    media: str = ""
+    """A clip, a still, or nothing."""
 
 
 def write_scan_report(
-    folder: Path, cameras: list[CameraScan], footage: Footage, alerts_per_day: float, privacy: Privacy,
-    listener: Listener,
+    folder: Path, cameras: list[CameraScan], footage: Footage, overview: dict[str, Any] | None,
+    alerts_per_day: float | None, privacy: Privacy, listener: Listener,
 ) -> None:  # fmt: skip
     timelines = {camera.name: Timeline(camera) for camera in cameras}
 
     def ranked(which: str) -> list[_Card]:
         cards = [
-            _Card(event, scanned.recording, timelines[camera.name].origins_s[event.clip] + event.start)
+            _Card(event, scanned.shelved, timelines[camera.name].origins_s[event.clip] + event.start)
             for camera in cameras
             for scanned in camera.scans
             for event in getattr(scanned, which)
@@ -43,21 +46,28 @@ def write_scan_report(
     events, moments = ranked("events"), ranked("moments")[:_MOST_MOMENTS]
     shown = sorted(cameras, key=lambda camera: -sum(len(scanned.events) for scanned in camera.scans))[:_MOST_CAMERAS]
     shown.sort(key=lambda camera: camera.name)
-    (folder / MEDIA).mkdir()
-    filmed = events[:_MOST_CLIPS] + moments
+    # Each kind has examples, however far down it ranks.
+    examples = [card for kind in KINDS for card in [card for card in events if card.event.kind == kind][:_EXAMPLES]]
+    listed = list({id(card): card for card in events[:_MOST_EVENTS] + examples}.values())
+    filmed = list({id(card): card for card in events[:_MOST_CLIPS] + examples + moments}.values())
     with listener.task("Drawing the report", len(filmed) + len(shown)) as report:
         for done, card in enumerate(filmed, start=1):
-            media.write_event_media(card.event, card.recording, footage.site, privacy, folder / MEDIA / card.event.id)
-            card.has_media = True
+            card.media = media.write_event_media(
+                card.event, card.shelved, footage.site, privacy, folder / MEDIA / card.event.id
+            )
             report(done)
         for index, camera in enumerate(shown):
             if len(camera.lesson.flow):
-                recordings = [scanned.recording for scanned in camera.scans]
-                media.write_flow_picture(recordings, camera.lesson, privacy, folder / MEDIA / f"flow-{index}.jpg")
+                busiest = max((scanned.shelved for scanned in camera.scans), key=lambda one: one.rows)
+                media.write_flow_picture(
+                    busiest.glimpse(), camera.lesson, privacy, folder / MEDIA / f"flow-{index}.jpg"
+                )
             report(len(filmed) + index + 1)
+    plateau = overview and overview["curve"] and not alerts_per_day
     write_page(
-        folder, "scan.html", events=events[:_MOST_EVENTS], event_count=len(events), moments=moments, cameras=shown,
+        folder, "scan.html", events=listed, event_count=len(events), moments=moments, cameras=shown, overview=overview,
         camera_count=len(cameras), duration_s=sum(camera.duration_s for camera in cameras), cautions=footage.cautions,
-        kinds=sorted({card.event.kind for card in events[:_MOST_EVENTS] + moments}), alerts_per_day=alerts_per_day,
-        timelines=[timelines[camera.name].as_json() for camera in shown], privacy=privacy,
+        kinds=sorted({card.event.kind for card in listed + moments}), privacy=privacy, examples=examples,
+        timelines=[timelines[camera.name].as_json(_MOST_BINS // len(shown)) for camera in shown],
+        alerts_per_day=None if plateau else alerts_per_day or ALERTS_PER_DAY,
     )  # fmt: skip

@@ -42,6 +42,17 @@ class Stage:
         canvas, way = _even(extent), np.array([1, -1 if on_plan else 1])
         return cls(canvas, (low + high - extent * way) / 2, canvas / extent * way, on_plan)
 
+    def closer(self, tracks: Tracks) -> Self:
+        """Centred on these tracks, and up to six times as close."""
+        points = feet(tracks, self.on_plan)
+        points = points[np.isfinite(points).all(axis=1)]
+        if not len(points):
+            return self
+        size = _even(np.array([3, 2]))
+        zoom = min(float((size / np.maximum(1.4 * np.ptp(points, axis=0) * np.abs(self.scale), 1e-9)).min()), 6)
+        middle = (points.min(axis=0) + points.max(axis=0)) / 2
+        return type(self)(size, middle - np.divide(size, 2 * zoom * self.scale), zoom * self.scale, self.on_plan)
+
     def pixels(self, points: np.ndarray) -> np.ndarray:
         """Canvas pixels of points in pairs along the last axis, kept within what OpenCV can draw."""
         placed = (points.reshape(-1, 2) - self.origin) * self.scale

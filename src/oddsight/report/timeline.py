@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from oddsight.core.tracks import local_seconds
 from oddsight.pipeline.scanning import CameraScan
@@ -14,41 +15,38 @@ _MOST_NAMED_CLIPS = 1000
 class Timeline:
     def __init__(self, camera: CameraScan) -> None:
         self._camera = camera
-        self._clips = [clip for scanned in camera.scans for clip in scanned.recording.clips]
+        self._clips = [clip for scanned in camera.scans for clip in scanned.shelved.outline.clips]
         self.dated = all(clip.start for clip in self._clips)
         total_s = sum(clip.duration_s for clip in self._clips)
-        self._bin_s = max(total_s / _MOST_BINS, 0.1)
+        self._total_s = total_s
         self.origins_s: dict[str, float] = {}
         """For each clip, where its `t` of 0 lies on the axis."""
         next_s = 0.0
         for scanned in camera.scans:
-            for clip, offset_s in zip(scanned.recording.clips, scanned.recording.offsets_s, strict=True):
-                undated_s = next_s + offset_s - scanned.recording.start_s
-                self.origins_s[clip.name] = local_seconds(clip.start) if self.dated else undated_s
-            next_s += scanned.recording.duration_s + 0.04 * total_s / len(camera.scans)
+            for clip, offset_s in zip(scanned.shelved.outline.clips, scanned.shelved.outline.offsets_s, strict=True):
+                undated_s = next_s + offset_s - scanned.shelved.outline.start_s
+                self.origins_s.setdefault(clip.name, local_seconds(clip.start) if self.dated else undated_s)
+            next_s += scanned.shelved.outline.duration_s + 0.04 * total_s / len(camera.scans)
 
-    def as_json(self) -> dict[str, Any]:
-        peaks: dict[int, float] = {}
-        for scanned in self._camera.scans:
-            frames = scanned.frames
-            axis_s = frames["t"] + frames["clip"].replace_strict(self.origins_s)
-            bins = frames.group_by(bin=(axis_s // self._bin_s).cast(int)).agg("score").rows()
-            for index, scores in bins:
-                peaks[index] = max(peaks.get(index, 0), *scores)
+    def as_json(self, most_bins: int) -> dict[str, Any]:
+        bin_s = max(self._total_s / min(most_bins, _MOST_BINS), 0.1)
+        axis_s = pl.col("t") + pl.col("clip").replace_strict(self.origins_s, return_dtype=pl.Float64)
+        frames = pl.concat(scanned.frames for scanned in self._camera.scans)
+        peaks = dict(frames.group_by(bin=(axis_s // bin_s).cast(int)).agg(pl.col("score").max()).collect().rows())
         clips = sorted(
             (self.origins_s[clip.name] + clip.frame_times_s[0], index) for index, clip in enumerate(self._clips)
         )
         covered: list[list[float]] = []
         for start_s, index in clips:
             end_s = start_s + self._clips[index].duration_s
-            if covered and start_s - covered[-1][1] <= max(self._bin_s, 2.0 * self.dated):
+            if covered and start_s - covered[-1][1] <= max(bin_s, 2.0 * self.dated):
                 covered[-1][1] = max(covered[-1][1], end_s)
             else:
                 covered.append([start_s, end_s])
         named = clips if len(clips) <= _MOST_NAMED_CLIPS else []
         return {
             "dated": self.dated,
-            "binSeconds": self._bin_s,
+            "binSeconds": bin_s,
             "threshold": self._camera.lesson.threshold,
             "peaks": [[index, round(score, 2)] for index, score in sorted(peaks.items())],
             "covered": np.round(covered, 2).tolist(),

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddsight.core import schedule
+from oddsight.core.frame import LABELS
 from oddsight.core.site import Camera, Rule
 from oddsight.core.tracks import Tracks, body_heights, feet, has_metres, has_pixels
 from oddsight.geometry.polygons import depths_inside
@@ -19,7 +20,9 @@ def located(rule: Rule, tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
     in_metres = rule.units == "metres"
     places = feet(tracks, in_metres)
     if "label" in tracks.columns:
-        places[~tracks["label"].is_in(rule.labels).fill_null(True).to_numpy()] = np.nan
+        # A class that we do not know may be a person, unless the rule names its classes.
+        wanted = pl.col("label").is_in(rule.classes) if rule.classes else ~pl.col("label").is_in(LABELS[1:])
+        places[~tracks.select(wanted.fill_null(True)).to_series().to_numpy()] = np.nan
     return places, body_heights(tracks, in_metres)
 
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from oddsight.core.findings import TrackId
 from oddsight.core.site import Zone
-from oddsight.core.tracks import Tracks
+from oddsight.core.tracks import BREAK_S, Tracks
 from oddsight.geometry.polygons import depths_inside
-from oddsight.learning.history import BREAK_S, History
+from oddsight.learning.history import History
 from oddsight.rules.regions import BORDER_HEIGHTS, located
 
 _ENTERED_AFTER_S, _LEFT_AFTER_S = 0.25, 1.0

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from oddsight.learning import dawdling
 from oddsight.learning.calibration import TailPrior
 from oddsight.learning.windows import STEPS
+from oddsight.normality.density import lingering
 from oddsight.normality.density.samples import BODY_HEIGHTS, METRES, count_passages
 
 WALKING = {BODY_HEIGHTS: 0.8, METRES: 1.35}
 """People walk at about 1.35 m/s, and are about 1.7 m tall."""
 _SPEED_SPREAD, _WIDTH_PER_HEIGHT, _WIDTH_SPREAD, _HEIGHT_SPREAD = 0.2, 0.38, 0.2, 0.1
 _JOLT = 0.15
+_LEAST_LOST_S = 20.0
 _PRIOR_PASSAGES = 4
 _MOVING_SHARE = 0.3
 _SLOPES = np.linspace(0, np.pi / 2, 4)
@@ -25,6 +28,7 @@ PRIORS = {
     "size": TailPrior(0.3, 0.8, 10),
     "shape": TailPrior(0.3, 0.8, 10),
     "jolt": TailPrior(0.0, 0.25, 10),
+    "linger": TailPrior(0.0, 0.3, 15),
     "posture": TailPrior(0.5, 0.35, 25),
 }
 
@@ -40,6 +44,8 @@ class Reading:
     usual: np.ndarray | float
     part: np.ndarray | None = None
     """The part of the body that it is about."""
+    kinds: np.ndarray | None = None
+    """Where the signal alone does not tell."""
 
 
 def _shrunk(estimate: float, passages: int, prior: float) -> float:
@@ -80,6 +86,8 @@ class Habits:
         self._jolt = _centre_and_spread(jolts[np.isfinite(jolts)], self.passages, _JOLT, 0)[0]
         if self._placed:
             self._fit_places(samples)
+            cells = self._cells(samples, lingering.CELLS)
+            self._usual_lost_s = lingering.usual_losses_s(cells, samples["object"], self._lost_s(samples, scale))
             self._fit_headings(samples[self._speed(samples, scale) > _MOVING_SHARE * self._usual_speed])
 
     def read(self, samples: np.ndarray) -> dict[str, Reading]:
@@ -101,7 +109,22 @@ class Habits:
         if self._placed:
             readings["place"] = self._read_place(samples, scale)
             readings["heading"] = self._read_heading(samples, speed)
+            readings["linger"] = self._read_linger(samples, scale)
         return readings
+
+    @property
+    def on_foot(self) -> bool:
+        """Whether they are people, or at least move at a walker's pace."""
+        return bool(self._walking) or 0.45 < self._usual_speed / WALKING.get(self._units, np.nan) < 1.6
+
+    def _lost_s(self, samples: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        return np.maximum(samples["span_s"] - samples["way"] / scale / self._usual_speed, 0)
+
+    def _read_linger(self, samples: np.ndarray, scale: np.ndarray) -> Reading:
+        lost_s, usual_s = self._lost_s(samples, scale), self._usual_lost_s[self._cells(samples, lingering.CELLS)]
+        long = (lost_s > np.maximum(_LEAST_LOST_S, 1.5 * usual_s)) & (lost_s > 0.45 * samples["span_s"])
+        kinds = dawdling.kinds(samples["stride"] / scale / self._usual_speed, samples["straightness"])
+        return Reading((lost_s - usual_s) / (usual_s + 5), long, lost_s, usual_s, kinds=kinds)
 
     def flow(self) -> np.ndarray:
         if not self._placed:

@@ -8,6 +8,7 @@ import polars as pl
 
 from oddsight.core.findings import EVIDENCE, WORTH_NOTING, Scored, evidence_table
 from oddsight.core.frame import BAGS, FAMILIES, FAMILY_OF_LABEL, LABELS
+from oddsight.learning import dawdling
 from oddsight.learning.calibration import Calibration, outliers
 from oddsight.normality.density.habits import PRIORS, Habits, Reading
 from oddsight.normality.density.postures import PARTS, Postures
@@ -23,8 +24,8 @@ from oddsight.normality.density.samples import (
 from oddsight.normality.traffic import threshold_for
 
 SHARES = {
-    "speed": 0.3, "posture": 0.3, "class": 0.15, "hour": 0.05, "jolt": 0.05, "heading": 0.04, "place": 0.04,
-    "shape": 0.04, "size": 0.03,
+    "speed": 0.28, "posture": 0.28, "class": 0.14, "linger": 0.07, "hour": 0.05, "jolt": 0.05, "heading": 0.035,
+    "place": 0.035, "shape": 0.035, "size": 0.025,
 }  # fmt: skip
 """Each signal's share of the alerts, which is also its weight in the score. They add up to 1."""
 _KINDS = {"speed": "running", "heading": "wrong-way", "place": "unusual-place", "hour": "unusual-time"}
@@ -90,6 +91,7 @@ class Judge:
             score = surprise + np.log10(SHARES[signal])
             if (noted := score > WORTH_NOTING).any():
                 kinds, subjects = self._names(signal, samples[rows[noted]])
+                kinds = kinds if reading.kinds is None else dawdling.KINDS[reading.kinds[noted]]
                 alerting = (score >= threshold) & reading.matters & (samples["steps"][rows] >= TRUSTED_STEPS)
                 table = evidence_table(
                     rows[noted], score[noted], alerting[noted], signal=signal, kind=kinds, unit=self._memory.units,
@@ -114,7 +116,9 @@ class Judge:
     ) -> tuple[list[Habits], dict[str, np.ndarray], np.ndarray, np.ndarray]:
         """The habits, each signal's held-out peak in each passage, and those passages' periods and ids."""
         units, fold = self._memory.units, folds(samples)
-        walkers = family == _PEOPLE and (units == BODY_HEIGHTS or bool((samples["label"] == 0).all()))
+        # What has no label is taken for a person only if its boxes have a person's shape.
+        upright = units == BODY_HEIGHTS and not (samples["width"] > 0.8 * samples["height"]).sum() > len(samples) / 2
+        walkers = family == _PEOPLE and (upright or bool(len(samples) and (samples["label"] == 0).all()))
         habits = [Habits(samples[fold != index], units, walkers, self._placed) for index in range(FOLDS + 1)]
         passages, first, passage = np.unique(samples["passage"], return_index=True, return_inverse=True)
         peaks = {signal: np.full(len(passages), np.nan) for signal in PRIORS}
@@ -178,7 +182,12 @@ class Judge:
         rare = ~np.isin(family, list(self._families))
         no_body = (family != _PEOPLE) & (signal in ("speed", "shape", "jolt"))
         label = np.where(samples["ride"] >= 0, samples["ride"], samples["label"])
-        return np.where(rare | no_body, "unusual-object", _KINDS[signal]), np.array([*LABELS, ""])[label]
+        kind = (
+            _KINDS.get(signal, "")
+            if signal != "speed" or self._families[_PEOPLE].habits[-1].on_foot
+            else "unusual-motion"
+        )
+        return np.where(rare | no_body, "unusual-object", kind), np.array([*LABELS, ""])[label]
 
 
 def pooled(memories: list[Memory], units: str) -> Memory:

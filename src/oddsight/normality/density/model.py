@@ -1,5 +1,6 @@
 """The `density` model: a memory for each camera, and the scorers made from it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -43,16 +44,16 @@ class Density:
     def cameras(self) -> list[str]:
         return list(self._memories)
 
-    def learn(self, recordings: list[Recording], listener: Listener, validation: Validation | None = None) -> None:
+    def learn(self, recordings: Sequence[Recording], listener: Listener, validation: Validation | None = None) -> None:
         if validation:
             raise SettingError("the density method takes no --validation: it holds out parts of the input by itself")
         with listener.task("Learning", len(recordings)) as report:
-            for done, recording in enumerate(sorted(recordings, key=lambda some: some.tracks.is_empty()), start=1):
+            for done, recording in enumerate(recordings, start=1):
                 memory = self._memory_for(recording)
                 sampler = Sampler(
                     recording, memory.units, salt=0 if self._suspicious else memory.watched_s + self._seed
                 )
-                memory.add([kept(sampler.update(chunk)) for chunk in chunks(recording.tracks)])
+                memory.add([kept(sampler.update(chunk, memory.sampled_share)) for chunk in chunks(recording.tracks)])
                 for clip in recording.clips:
                     memory.watch(clip.wall_time(clip.frame_times_s[0]), clip.duration_s)
                 report(done)
@@ -87,6 +88,8 @@ class Density:
 
     def _memory_for(self, recording: Recording) -> Memory:
         memory = self._memories.setdefault(recording.camera, Memory(units_of(recording.tracks)))
+        if not len(memory.samples) and len(recording.tracks):  # Empty footage tells nothing of the units.
+            memory.units = units_of(recording.tracks)
         columns = set(recording.tracks.columns) - (set() if has_metres(recording.tracks) else {"x"})
         if len(recording.tracks) and not set(_NEEDS[memory.units]) <= columns:
             raise InputError(

@@ -11,7 +11,7 @@ from oddsight.core.frame import CYCLES, FAMILY_OF_LABEL, LABELS, PERSON
 from oddsight.core.tracks import BOX, Recording, Tracks, feet, has_metres
 from oddsight.learning.history import History
 from oddsight.learning.windows import HISTORY_S, Windows, nan_median, steady_velocity, step_windows
-from oddsight.normality.density import postures
+from oddsight.normality.density import lingering, postures
 from oddsight.normality.traffic import PASSAGE_S
 
 SAMPLE_PERIOD_S = 0.4
@@ -26,7 +26,7 @@ SAMPLE = np.dtype(
     [(name, np.uint64) for name in ("object", "passage", "period")]
     + [(name, np.int8) for name in ("label", "ride", "steps")]
     + [(name, np.bool_) for name in ("cut", "keep")]
-    + [(name, np.float32) for name in ("x", "y", "vx", "vy", "jolt", "width", "height", "hour")]
+    + [(name, np.float32) for name in ("x", "y", "vx", "vy", "jolt", "width", "height", "hour", *lingering.FIELDS)]
 )
 """`label` and `ride` index `LABELS`, or are -1. Unknowns are NaN.
 
@@ -59,12 +59,18 @@ class Sampler:
 
     def __init__(self, recording: Recording, units: str, salt: float = 0) -> None:
         self._history = History(HISTORY_S)
-        self._units = units
+        self._units, self._lookback = units, lingering.Lookback(units == METRES)
         self._size = recording.clips[0].size
         self._seed = zlib.crc32(f"{recording.clips[0].name} {salt}".encode())
 
-    def update(self, chunk: Tracks) -> np.ndarray:
-        windows = step_windows(self._history.update(chunk.select(pl.exclude("appearance", "clip"))))
+    def update(self, chunk: Tracks, share: float = 1.0) -> np.ndarray:
+        """With a `share` under 1, only of the objects that a memory with that `sampled_share` would keep."""
+        if (
+            share < 1
+            and (chunk := chunk.filter(_lots(_mixed(chunk["track"].to_numpy(), self._seed)) < share)).is_empty()
+        ):
+            return np.empty(0, SAMPLE)
+        windows = step_windows(self._history.update(chunk.select("track", "t", "^(x1|y1|x2|y2|u|v|x|y|pose)$")))
         samples = np.zeros(len(chunk), POSED_SAMPLE if "pose" in chunk.columns else SAMPLE)
         samples["steps"] = np.isfinite(windows.steps_s).sum(axis=1)
         if "x1" in chunk.columns:
@@ -86,12 +92,14 @@ class Sampler:
         t = chunk["t"].to_numpy()
         earlier_t = windows.table["t"].shift(fill_value=-1.0).to_numpy()[windows.picks[:, 0]]
         samples["keep"] = np.isfinite(samples["vx"]) & (t // SAMPLE_PERIOD_S != earlier_t // SAMPLE_PERIOD_S)
-        samples["object"] = _mixed(_numbers(chunk["track"]), self._seed)
+        samples["object"] = _mixed(chunk["track"].to_numpy(), self._seed)
         samples["passage"] = _mixed(t // PASSAGE_S, samples["object"])
         samples["period"] = _mixed(t // _PERIOD_S, self._seed)
         samples["hour"] = chunk["time"].dt.hour().to_numpy() if "time" in chunk.columns else np.nan
         samples["label"] = _label_indices(chunk)
         samples["ride"] = _rides(chunk)
+        for name, values in zip(lingering.FIELDS, self._lookback.update(chunk), strict=True):
+            samples[name] = values
         return samples
 
     def _measure_boxes(self, windows: Windows, samples: np.ndarray) -> None:
@@ -111,10 +119,8 @@ class Sampler:
         samples["cut"] = ((corners[:, 1] < 2) | (corners[:, 3] > 0.99 * frame_height))[windows.picks].any(axis=1)
 
 
-def _numbers(ids: pl.Series) -> np.ndarray:
-    if ids.dtype.is_integer():
-        return ids.to_numpy()
-    return ids.replace_strict({name: zlib.crc32(name.encode()) for name in ids.unique()}).to_numpy()
+def _lots(objects: np.ndarray) -> np.ndarray:
+    return objects / 2.0**64
 
 
 def _mixed(values: np.ndarray, seed: int | np.ndarray) -> np.ndarray:
@@ -174,11 +180,11 @@ class Memory:
         if any(part.dtype == POSED_SAMPLE for part in parts):
             parts = [_with_postures(part) for part in parts]
         samples = np.concatenate(parts)
-        # Passages are kept by their hash, so old and new footage have the same chance, in any order of learning.
-        lots = samples["passage"] / 2.0**64
-        distinct = np.unique(lots[lots < self.sampled_share])
-        if len(distinct) > MOST_PASSAGES:
-            self.sampled_share = float(distinct[MOST_PASSAGES])
+        # Objects are kept by their hash, so old and new footage have the same chance, in any order of learning.
+        lots = _lots(samples["object"])
+        by_passage = np.sort(lots[np.unique(samples["passage"], return_index=True)[1]])
+        if len(by_passage) > MOST_PASSAGES and by_passage[MOST_PASSAGES] > by_passage[0]:
+            self.sampled_share = min(float(by_passage[MOST_PASSAGES]), self.sampled_share)
         self.samples = samples[lots < self.sampled_share]
 
     def watch(self, start: datetime | None, duration_s: float) -> None:

@@ -1,6 +1,7 @@
 """Training, fusion and scoring of the two branches."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -62,7 +63,7 @@ class Tsgad:
     def lesson(self, camera: str, alerts_per_day: float) -> Lesson:
         return self._traffic.lesson(camera, alerts_per_day)
 
-    def learn(self, recordings: list[Recording], listener: Listener, validation: Validation | None = None) -> None:
+    def learn(self, recordings: Sequence[Recording], listener: Listener, validation: Validation | None = None) -> None:
         if self.cameras():
             raise InputError("a tsgad model cannot go on learning; learn again from all the footage")
         ends, poses, paths_px = self._all_windows(recordings, listener)
@@ -110,7 +111,7 @@ class Tsgad:
         return Scored(scores, evidence)
 
     def _all_windows(
-        self, recordings: list[Recording], listener: Listener
+        self, recordings: Sequence[Recording], listener: Listener
     ) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
         cuts, ends, heights = [], [], []
         with listener.task("Cutting windows", len(recordings)) as report:

@@ -1,0 +1,60 @@
+"""The user's tables of camera attributes and of weather."""
+
+from pathlib import Path
+
+import polars as pl
+
+from oddsight.core.errors import InputError
+from oddsight.formats import tables
+from oddsight.formats.track_columns import TableOptions, names_for, with_date_joined
+from oddsight.formats.wall_times import from_epoch, wall_times
+
+_MOST_ROWS = 1_000_000
+
+
+def read_attributes(path: Path) -> pl.DataFrame:
+    """A `camera` column, and any others."""
+    table = _read(path, ("camera",)).with_columns(pl.col("camera").cast(pl.String))
+    tables.refuse_first(
+        table, table["camera"].is_duplicated(), "camera", path, "alone on its row: the camera is listed twice"
+    )
+    return table.drop(tables.LINE)
+
+
+def read_weather(path: Path, options: TableOptions) -> pl.DataFrame:
+    """A `date` for each day or a `time` for each reading, and any other columns."""
+    table = with_date_joined(_read(path, ("date", "time")))
+    name = "time" if "time" in table.columns else "date"
+    table = table.drop_nulls(name)
+    text = table[name].cast(pl.String)
+    if (
+        text.str.contains(r"^\d{9,}(\.\d*)?$").all()
+        and (epoch := from_epoch(text.cast(pl.Float64), options.zone)) is not None
+    ):
+        return table.drop(tables.LINE, name).with_columns(time=epoch)
+    daily = not text.str.contains(":").any()
+    if daily:
+        table = table.with_columns(text + " 12:00")
+    day_format = options.time_format and options.time_format.split()[0] + " %H:%M"
+    try:
+        times = wall_times(table, name, path, options.zone, None)
+    except InputError:
+        if not options.time_format:
+            raise
+        times = wall_times(table, name, path, options.zone, day_format if daily else options.time_format)
+    if daily:
+        tables.refuse_first(table.with_columns(text), times.is_duplicated(), name, path, "the only row for its day")
+    return table.drop(tables.LINE, name).with_columns(times.dt.date().alias("date") if daily else times.alias("time"))
+
+
+def _read(path: Path, keys: tuple[str, ...]) -> pl.DataFrame:
+    ours = {alias: key for key in keys for alias in names_for(key)}
+    table = pl.DataFrame()
+    for batch in tables.read_batches(path, lambda name: tables.plain_name(name) in ours, fewest_known=1):
+        table = pl.concat([table, batch], how="diagonal_relaxed")
+        if len(table) > _MOST_ROWS:
+            raise InputError(f"{path}: it has more than {_MOST_ROWS:,} rows")
+    found = {ours[plain]: name for name in table.columns[::-1] if (plain := tables.plain_name(name)) in ours}
+    if not found:
+        raise InputError(f"{path}: it needs a column named {' or '.join(keys)}")
+    return table.rename({name: key for key, name in found.items()})

@@ -1,0 +1,94 @@
+"""Keeps tables in memory up to a budget and on disk beyond it, so that memory does not grow with the input."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from oddsight.core.tracks import Clip, Recording, Tracks
+from oddsight.formats.atomic import cache_folder, writing
+
+_BUDGET_BYTES = 250_000_000
+_SMALL_BYTES = 100_000
+_ROW_GROUP, _GLIMPSE_ROWS = 32_768, 60_000
+
+
+class Shelf:
+    """Its files last as long as it does."""
+
+    def __init__(self) -> None:
+        self._held_bytes, self._count = 0.0, 0
+
+    @cached_property
+    def _folder(self) -> tempfile.TemporaryDirectory[str]:
+        # Not the system's temporary folder, which is often memory.
+        return tempfile.TemporaryDirectory(dir=cache_folder("scratch"))
+
+    def put(self, table: pl.DataFrame) -> pl.LazyFrame:
+        size = table.estimated_size()
+        if size < _SMALL_BYTES or self._held_bytes + size <= _BUDGET_BYTES:
+            self._held_bytes += size
+            return table.lazy()
+        self._count, self._held_bytes = self._count + 1, _BUDGET_BYTES
+        path = Path(self._folder.name, f"{self._count}.parquet")
+        with writing(path):
+            table.write_parquet(path, compression="lz4", row_group_size=_ROW_GROUP)
+        return pl.scan_parquet(path, glob=False)
+
+    def put_recording(self, recording: Recording) -> "Shelved":
+        clips = tuple(_outline(clip) for clip in recording.clips)
+        times = [self.put(pl.DataFrame({"t": clip.frame_times_s})) for clip in recording.clips]
+        outline = replace(recording, clips=clips, tracks=recording.tracks.clear())
+        return Shelved(outline, self.put(recording.tracks), len(recording.tracks), times, self)
+
+
+def _outline(clip: Clip) -> Clip:
+    return replace(clip, frame_times_s=clip.frame_times_s[[0, -1]], stated_frames=clip.frames)
+
+
+@dataclass(frozen=True)
+class Shelved:
+    outline: Recording
+    """With no rows, and with only the first and last frame time of each clip."""
+    tracks: pl.LazyFrame
+    rows: int
+    frame_times: list[pl.LazyFrame]
+    shelf: Shelf
+
+    def open(self, rows: pl.Expr | None = None) -> Recording:
+        """With `rows`, only those, and the clips stay outlines."""
+        if rows is not None:
+            return replace(self.outline, tracks=self.tracks.filter(rows).collect())
+        clips = (
+            replace(clip, frame_times_s=times.collect()["t"].to_numpy(), stated_frames=0)
+            for clip, times in zip(self.outline.clips, self.frame_times, strict=True)
+        )
+        return replace(self.outline, clips=tuple(clips), tracks=self.tracks.collect())
+
+    def glimpse(self) -> Recording:
+        """Enough rows to draw the scene by."""
+        return replace(self.outline, tracks=self.tracks.head(_GLIMPSE_ROWS).collect())
+
+    def with_tracks(self, tracks: Tracks, **changes: Any) -> "Shelved":
+        outline = replace(self.outline, tracks=tracks.clear(), **changes)
+        return replace(self, outline=outline, tracks=self.shelf.put(tracks), rows=len(tracks))
+
+
+class Opened(Sequence[Recording]):
+    """Shelved recordings, each of which is read when it is asked for."""
+
+    def __init__(self, shelved: list[Shelved]) -> None:
+        self._shelved = shelved
+
+    def __len__(self) -> int:
+        return len(self._shelved)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Opened(self._shelved[index]) if isinstance(index, slice) else self._shelved[index].open()
+
+    def __iter__(self) -> Iterator[Recording]:
+        return (one.open() for one in self._shelved)

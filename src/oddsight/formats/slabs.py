@@ -1,0 +1,94 @@
+"""Regroups the batches of a track file of any size and order into clips, and a long clip into stretches of time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsight.core.tracks import Tracks, trip_starts
+from oddsight.formats import tables
+from oddsight.formats.shelf import Shelf
+
+_SAMPLES_PER_BATCH = 500
+_KEY = pl.concat_str("camera", "clip", separator="\x1f")
+
+
+@dataclass(frozen=True)
+class Slab:
+    camera: str
+    clip: str
+    tracks: Tracks
+    """Sorted by `t`, with a `frame`."""
+    frames: pl.DataFrame
+    """The `t` of each `frame` that has a row, here or in a neighbouring slab."""
+    first: bool
+    last: bool
+
+
+def slabs(batches: Iterable[Tracks]) -> Iterator[Slab]:
+    """Where rows have a `time` and no `t`, `t` counts from their clip's first row."""
+    shelf, parts, counts, samples = Shelf(), [], [], []
+    for batch in batches:
+        if by_clock := "t" not in batch.columns:
+            batch = batch.with_columns(t=pl.col("time").dt.epoch("us") / 1e6)
+        # In this order, a slab is read from few of a part's row groups.
+        batch = batch.with_columns(_key=_KEY).sort("_key", "t")
+        parts.append(shelf.put(batch))
+        counts.append(batch.group_by("_key").agg(rows=pl.len().cast(pl.Int64)))
+        samples.append(batch.select("_key", "t").gather_every(tables.BATCH_ROWS // _SAMPLES_PER_BATCH + 1))
+    whole, sample = pl.concat(parts, how="diagonal_relaxed"), pl.concat(samples)
+    sizes = pl.concat(counts).group_by("_key").sum().sort("_key")
+    long = pl.col("rows") > tables.BATCH_ROWS
+    sizes = sizes.with_columns(
+        lot=pl.when(long).then(-pl.int_range(pl.len()) - 1).otherwise(pl.col("rows").cum_sum() // tables.BATCH_ROWS)
+    )
+    for lot in sizes.partition_by("lot"):
+        keys = lot["_key"]
+        rows = whole.filter(pl.col("_key").is_between(pl.lit(keys[0]), pl.lit(keys[-1])))
+        if lot["lot"][0] < 0:
+            shares = np.linspace(0, 1, lot["rows"][0] // tables.BATCH_ROWS + 2)[1:-1]
+            edges = np.r_[-np.inf, np.unique(np.quantile(sample.filter(_key=keys[0])["t"], shares)), np.inf]
+            stretches = (
+                rows.filter(pl.col("t").is_between(*edges[at : at + 2], closed="left")).collect()
+                for at in range(len(edges) - 1)
+            )
+            yield from _of_one_clip(filter(len, stretches), by_clock)
+        else:
+            for clip in rows.filter(pl.col("_key").is_in(keys.implode())).collect().sort("_key").partition_by("_key"):
+                yield from _of_one_clip(iter([clip]), by_clock)
+
+
+def _of_one_clip(stretches: Iterator[Tracks], by_clock: bool) -> Iterator[Slab]:
+    """A trip that is under way when a stretch ends goes whole to the next one."""
+    rows: Any = next(stretches)
+    camera, clip, start = rows["camera"][0], rows["clip"][0], rows["time"].min() if by_clock else None
+    carried, earlier, next_frame = None, None, 0
+    while rows is not None:
+        rows = rows.drop("camera", "clip", "_key").sort("t")
+        if by_clock:
+            rows = rows.with_columns(t=(pl.col("time") - start).dt.total_microseconds() / 1e6)
+        if "frame" not in rows.columns:
+            rows = rows.with_columns(frame=(pl.col("t").rle_id() + next_frame).cast(pl.Int32))
+            next_frame = rows["frame"][-1] + 1
+        frames = rows.select("frame", "t")
+        if carried is not None and earlier is not None:
+            rows, frames = pl.concat([carried, rows]), pl.concat([earlier, frames])
+        frames, first = frames.unique("frame", keep="first").sort("frame"), carried is None
+        if (following := next(stretches, None)) is not None:
+            going_on = _under_way(rows)
+            rows, carried = rows.filter(~going_on), rows.filter(going_on)
+            earlier = frames.filter(pl.col("frame") >= (carried if len(carried) else frames[-1])["frame"].min())
+        yield Slab(camera, clip, rows, frames, first, following is None)
+        rows = following
+
+
+def _under_way(rows: Tracks) -> pl.Series:
+    """Trips that fill most of a stretch are cut instead, or they would pile up."""
+    # An imagined row at the end tells, by the one rule, whether a track could still go on.
+    ends = rows.select(pl.col("track").unique()).with_columns(t=rows["t"][-1])
+    trips = pl.concat([rows.select("track", "t"), ends]).with_row_index().sort("track", "t", maintain_order=True)
+    trips = trips.with_columns(trip=trip_starts(trips).cum_sum())
+    going_on = trips.with_columns(on=(pl.col("index") >= len(rows)).any().over("trip")).sort("index")["on"][: len(rows)]
+    return going_on & (going_on.sum() < len(rows) / 2)

@@ -1,0 +1,104 @@
+"""The part of a scan's report that is about many trajectories: the error curve, types, a map and the context."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import polars as pl
+
+from oddsight.core.findings import KINDS
+from oddsight.geometry.earth import LocalMap
+from oddsight.insight.context import ANY
+from oddsight.normality import Survey
+from oddsight.report import charts, drawing, media
+from oddsight.report.stage import Stage
+
+_FEWEST_TRAJECTORIES = 200
+_MOST_DOTS, _MOST_FACTORS, _MOST_LEVELS, _CURVE_POINTS = 20_000, 24, 40, 300
+
+
+def overview(
+    trajectories: pl.LazyFrame, context: pl.DataFrame, survey: Survey | None, wanted: bool, folder: Path
+) -> dict[str, Any] | None:
+    """None for a small scan, unless a survey was made or the user gave context."""
+    totals = (
+        context.filter(factor="camera")
+        .group_by("kind")
+        .agg(pl.col("passers", "anomalies").sum())
+        .sort("anomalies", "kind", descending=True)
+    )
+    count = int(totals["passers"].to_numpy().max(initial=0))
+    if not count or not (wanted or survey or count >= _FEWEST_TRAJECTORIES):
+        return None
+    kinds = [kind for kind in KINDS if kind in totals["kind"]]
+    factors = [_factor(rows, kinds) for rows in context.partition_by("factor")[:_MOST_FACTORS]]
+    return {
+        "count": count,
+        "kinds": [
+            (kind, charts.colour(group), totals.filter(kind=kind)["anomalies"][0])
+            for group, kind in enumerate(kinds, start=1)
+        ],
+        "curve": _curve(survey) if survey and len(survey.errors) else None,
+        "clusterings": survey.clusterings if survey else pl.DataFrame(),
+        "map": _write_map(trajectories, count, kinds, folder / "map.png"),
+        "factors": [factor for factor in factors if len(factor["levels"]) > 1],
+    }
+
+
+def _curve(survey: Survey) -> dict[str, Any]:
+    errors = np.log10(np.sort(survey.errors)[::-1] / max(float(np.median(survey.errors)), 1e-12) + 1e-3)
+    ranks = np.unique(
+        np.r_[np.geomspace(1, len(errors), _CURVE_POINTS), np.linspace(1, len(errors), _CURVE_POINTS)].astype(int)
+    )
+    series = [charts.Series(ranks, errors[ranks - 1], 2, "trajectories")]
+    if survey.threshold:
+        level = np.log10(survey.threshold / max(float(np.median(survey.errors)), 1e-12))
+        series.append(charts.Series([1, len(errors)], [level, level], 1, "threshold"))
+    return charts.chart(series, "Rank", "Reconstruction error over its median, log10")
+
+
+def _factor(rows: pl.DataFrame, kinds: list[str]) -> dict[str, Any]:
+    levels = rows.filter(kind=ANY)
+    levels = (
+        levels.top_k(_MOST_LEVELS, by="low_per_1000").sort("low_per_1000", descending=True)
+        if len(levels) > _MOST_LEVELS
+        else levels
+    )
+    rates = dict(zip(rows.select("value", "kind").rows(), rows["per_1000"], strict=True))
+    # A level with a handful of passers-by has so wide an interval that it would flatten the others.
+    widest = max(min(levels["high_per_1000"].to_numpy().max(), 2 * levels["per_1000"].to_numpy().max()), 1e-9)
+    return {
+        "name": rows["factor"][0],
+        "widest": widest,
+        "levels": [
+            level | {"rates": [rates[level["value"], kind] for kind in kinds]} for level in levels.iter_rows(named=True)
+        ],
+    }
+
+
+def _write_map(trajectories: pl.LazyFrame, count: int, kinds: list[str], path: Path) -> str | None:
+    """Return its caption. Metres of different cameras have nothing in common, so they give one camera's map."""
+    names, caption = trajectories.collect_schema(), "North is up."
+    place = ["lat", "lon"] if "lat" in names else ["x", "y"]
+    if place[0] not in names:
+        return None
+    rows = trajectories.select("camera", "kind", *place).drop_nulls(place)
+    some = rows.filter(pl.col("kind").is_null()).gather_every(count // _MOST_DOTS + 1)
+    dots = pl.concat([some, rows.drop_nulls("kind").head(_MOST_DOTS)]).collect()
+    if dots.is_empty():
+        return None
+    if place[0] == "lat":
+        x, y = LocalMap(dots["lat"][0], dots["lon"][0]).metres(dots["lat"].to_numpy(), dots["lon"].to_numpy()).T
+        dots = dots.with_columns(x=x, y=y)
+    else:
+        camera = dots["camera"].mode().sort()[0]
+        dots, caption = dots.filter(camera=camera), f"The floor of camera {camera}."
+    stage = Stage.around(dots, on_plan=True)
+    canvas = stage.blank(dots)
+    for group, kind in enumerate(kinds, start=1):
+        for point in stage.pixels(dots.filter(kind=kind).select("x", "y").to_numpy()).tolist():
+            cv2.circle(canvas, point, 3, drawing.bgr(charts.colour(group)), -1, cv2.LINE_AA)
+    drawing.draw_scale(canvas, stage)
+    media.write_picture(path, canvas)
+    return caption
