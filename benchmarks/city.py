@@ -6,6 +6,7 @@ from pathlib import Path
 import city_stand_in
 import common
 import numpy as np
+import polars as pl
 
 import oddsight
 
@@ -29,6 +30,11 @@ def main():
                         strict=True,
                     ):
                         table.write_parquet(path)
+                    if method == "density":  # It takes what it learns for normal, and many in this hall do linger.
+                        learned = pl.read_parquet(train)
+                        learned.filter(
+                            pl.col("track").is_in(city_stand_in.plain_walks(learned).tolist())
+                        ).write_parquet(train)
                     costs = [
                         common.oddsight_command(
                             folder, "learn", train, "-o", model, "--method", method, "--seed", seed

@@ -1,5 +1,6 @@
 """Footage and tracks in which the truth is known."""
 
+from datetime import UTC, datetime
 from itertools import islice
 
 import cv2
@@ -72,3 +73,35 @@ def saved(path, *tables):
     table = pl.concat(tables, how="diagonal_relaxed")
     table.write_parquet(path) if path.suffix == ".parquet" else table.write_csv(path)
     return path
+
+
+def street_path(kind, random):
+    """A point a second, in metres, on a street that runs 30 m to the east."""
+    t = np.arange(22 if kind == "walk" else 80)
+    begin = np.array([0 if kind in ("walk", "slow-linear") else random.uniform(8, 22), random.uniform(0, 6)])
+    turn = 0.35 * t + np.cumsum(random.normal(0, 0.2, len(t)))
+    steps = {
+        "walk": np.tile([random.normal(1.35, 0.12), 0], (len(t), 1)),
+        "slow-linear": np.tile([random.uniform(0.28, 0.38), 0], (len(t), 1)),
+        "stationary": np.zeros((len(t), 2)),
+        "wandering": 0.8 * np.column_stack([np.cos(turn), np.sin(turn)]),
+    }[kind]
+    return begin + np.cumsum(steps, axis=0) + random.normal(0, 0.05, (len(t), 2))
+
+
+SLOW = ("wandering", "slow-linear", "stationary")
+
+
+def street_tracks(walkers, day=0, odd=0, camera="a", paths=()):
+    """In degrees. Tracks start 15 s apart; those from 1001 on take the slow behaviours in turn."""
+    random = np.random.default_rng([day, ord(camera)])
+    tracks = [(n + 1, 15 * n, street_path("walk", random)) for n in range(walkers)]
+    tracks += [(1001 + n, 15 * walkers * (n + 0.5) // odd, street_path(SLOW[n % 3], random)) for n in range(odd)]
+    tables = [
+        pl.DataFrame({"camera": camera, "track": track, "time": int(start_s) + np.arange(len(path))}).with_columns(
+            lat=(37.4 + path[:, 1] / 111_000).round(8), lon=(127 + path[:, 0] / 88_500).round(8)
+        )
+        for track, start_s, path in [*tracks, *paths]
+    ]
+    start = datetime(2026, 3, 14 + day, 9, tzinfo=UTC)
+    return pl.concat(tables).with_columns(time=start + pl.duration(seconds="time"))

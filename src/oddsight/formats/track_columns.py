@@ -198,7 +198,7 @@ def _with_times(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.Da
         if name not in table.columns:
             continue
         column = table[name]
-        if column.null_count() == len(column):
+        if column.null_count() == len(column) > 0:
             table = table.drop(name)
         elif column.dtype == pl.Datetime or (
             column.dtype == pl.String

@@ -43,7 +43,8 @@ class Past:
         share = np.where(exact, 0, (wanted - keys[earlier]) / np.maximum(gap_ms, 1))
         share = np.where(exact | ((gap_ms > 0) & (gap_ms <= 1000 * longest_gap_s)), share, np.nan)
         share = share.astype(values.dtype).reshape(*share.shape, *[1] * (values.ndim - 1))
-        return values[earlier] + share * (values[later] - values[earlier])
+        before = values.take(earlier, axis=0)
+        return before + share * (values.take(later, axis=0) - before)
 
 
 class History:

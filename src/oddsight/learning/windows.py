@@ -1,6 +1,7 @@
 """Windows that look back along each track in even steps, for measuring velocity."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -27,8 +28,10 @@ class Windows:
 
     def rates(self, values: np.ndarray) -> np.ndarray:
         """Change per second over each step, for values given per row of `table`."""
-        picked = values[self.picks]
-        return (picked[:, :-1] - picked[:, 1:]) / self.steps_s.reshape(*self.steps_s.shape, *[1] * (values.ndim - 1))
+        # Sparse tracks leave the later steps unused.
+        steps_s = self.steps_s[:, : np.flatnonzero(np.isfinite(self.steps_s).any(axis=0)).max(initial=0) + 1]
+        picked = values.take(self.picks[:, : steps_s.shape[1] + 1], axis=0)
+        return (picked[:, :-1] - picked[:, 1:]) / steps_s.reshape(*steps_s.shape, *[1] * (values.ndim - 1))
 
 
 def step_windows(past: Past) -> Windows:
@@ -49,15 +52,26 @@ def step_windows(past: Past) -> Windows:
 
 def nan_median(values: np.ndarray, axis: int = 1) -> np.ndarray:
     """`np.nanmedian` for a short axis: many times faster, and silent where all is NaN."""
-    ordered = np.sort(values, axis=axis)
-    count = np.isfinite(ordered).sum(axis=axis, keepdims=True)
-    low, high = (np.take_along_axis(ordered, index, axis) for index in (np.maximum(count - 1, 0) // 2, count // 2))
-    return ((low + high) / 2).squeeze(axis)
+    ordered = list(np.moveaxis(values, axis, 0))
+    count = reduce(np.add, (np.isfinite(part).astype(np.int8) for part in ordered))
+    for done in range(1, len(ordered)):  # An insertion sort that sends NaN to the end.
+        for at in range(done, 0, -1):
+            ordered[at - 1], ordered[at] = np.fmin(*ordered[at - 1 : at + 1]), np.maximum(*ordered[at - 1 : at + 1])
+    low, high = ordered[0], ordered[0]
+    for at in range(1, len(ordered) // 2 + 1):
+        low, high = np.where(count > 2 * at, ordered[at], low), np.where(count >= 2 * at, ordered[at], high)
+    return (low + high) / 2
 
 
 def steady_velocity(rates: np.ndarray) -> np.ndarray:
     """The mean of each window's step velocities without those that disagree: a tracker's jump is one such step."""
-    deviation = np.abs(rates - nan_median(rates)[:, None]).sum(axis=2)
+    x, y = np.moveaxis(rates, 2, 0)
+    deviation = np.abs(x - nan_median(x)[:, None]) + np.abs(y - nan_median(y)[:, None])
     agrees = deviation <= 3 * nan_median(deviation)[:, None] + 1e-6
-    count = agrees.sum(axis=1)
-    return np.where(agrees[..., None], rates, 0).sum(axis=1) / np.where(count, count, np.nan)[:, None]
+    count = _row_sums(agrees.astype(np.int8))
+    return np.column_stack([_row_sums(np.where(agrees, part, 0)) / np.where(count, count, np.nan) for part in (x, y)])
+
+
+def _row_sums(values: np.ndarray) -> np.ndarray:
+    """NumPy reduces a short last axis slowly."""
+    return reduce(np.add, values.T)

@@ -48,14 +48,12 @@ def overview(
 
 def _curve(survey: Survey) -> dict[str, Any]:
     errors = np.log10(np.sort(survey.errors)[::-1] / max(float(np.median(survey.errors)), 1e-12) + 1e-3)
-    ranks = np.unique(
-        np.r_[np.geomspace(1, len(errors), _CURVE_POINTS), np.linspace(1, len(errors), _CURVE_POINTS)].astype(int)
-    )
-    series = [charts.Series(ranks, errors[ranks - 1], 2, "trajectories")]
+    ranks = np.unique(np.geomspace(1, len(errors), _CURVE_POINTS).round().astype(int))
+    series = [charts.Series(np.log10(ranks), errors[ranks - 1], 2, "trajectories")]
     if survey.threshold:
         level = np.log10(survey.threshold / max(float(np.median(survey.errors)), 1e-12))
-        series.append(charts.Series([1, len(errors)], [level, level], 1, "threshold"))
-    return charts.chart(series, "Rank", "Reconstruction error over its median, log10")
+        series.append(charts.Series([0, np.log10(len(errors))], [level, level], 1, "threshold"))
+    return charts.chart(series, "Rank, log10", "Reconstruction error over its median, log10")
 
 
 def _factor(rows: pl.DataFrame, kinds: list[str]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ WALKING = {BODY_HEIGHTS: 0.8, METRES: 1.35}
 """People walk at about 1.35 m/s, and are about 1.7 m tall."""
 _SPEED_SPREAD, _WIDTH_PER_HEIGHT, _WIDTH_SPREAD, _HEIGHT_SPREAD = 0.2, 0.38, 0.2, 0.1
 _JOLT = 0.15
+_MOST_FOR_SPEED = 15_000
 _LEAST_LOST_S = 20.0
 _PRIOR_PASSAGES = 4
 _MOVING_SHARE = 0.3
@@ -77,7 +78,8 @@ class Habits:
             self._origin = (low + high - self._span) / 2
             self._fit_perspective(samples)
         scale = self._scale(samples)
-        self._fit_speed(samples, scale)
+        some = slice(None, None, len(samples) // _MOST_FOR_SPEED + 1)
+        self._fit_speed(samples[some], scale[some])
         shapes = np.log(samples["width"] / scale)
         self._shape = _centre_and_spread(
             shapes[np.isfinite(shapes)], self.passages, np.log(_WIDTH_PER_HEIGHT), _WIDTH_SPREAD
@@ -145,7 +147,10 @@ class Habits:
         return (np.column_stack([samples["x"], samples["y"]]) - self._origin) / self._span
 
     def _cells(self, samples: np.ndarray, count: int) -> np.ndarray:
-        column, row = np.clip(self._relative(samples) * count, 0, count - 1).astype(int).T
+        column, row = (
+            np.clip((samples[axis] - origin) * (count / self._span), 0, count - 1).astype(int)
+            for axis, origin in zip("xy", self._origin, strict=True)
+        )
         return row * count + column
 
     def _fit_perspective(self, samples: np.ndarray) -> None:
@@ -241,8 +246,9 @@ class Habits:
         cells = self._cells(samples, _PLACE_CELLS)
         beyond = np.maximum(np.abs(self._relative(samples) - 0.5) - 0.5, 0).sum(axis=1)
         distance = (self._path_distance[cells] + beyond * self._span) / scale
-        far = distance > 1.25 * max(self._usual_speed, self._walking or 0)
-        return Reading(self._place_raw[cells] + np.log10(1 + 10 * beyond), far, distance, 0.0)
+        detour_s = distance / max(self._usual_speed, self._walking or 0)
+        raw = self._place_raw[cells] + 2 * np.log10(1 + np.nan_to_num(detour_s))
+        return Reading(raw, detour_s > 1.25, distance, 0.0)
 
     def _fit_headings(self, moving: np.ndarray) -> None:
         bins = self._cells(moving, _HEADING_CELLS) * _HEADINGS + _heading_bins(moving)

@@ -9,7 +9,7 @@ from oddsight.learning import dawdling
 from oddsight.learning.history import BREAK_S, History
 
 FIELDS = ("span_s", "stride", "way", "straightness")
-"""Of a track's last minute: its length in time, the median speed, the net way, and that over the whole way."""
+"""Of a track's last minute: its length in time, a typical speed, the net way, and that over the whole way."""
 CELLS = 32
 _WINDOW_S, _WINDOW_ROWS, _SHORTEST_S, _TICK_S = 60.0, 7, 10.0, 2.0
 _PRIOR_LOST_S, _PRIOR_OBJECTS, _PRIOR_OBJECTS_A_CELL = 25.0, 1.0, 0.5

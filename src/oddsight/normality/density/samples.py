@@ -51,7 +51,7 @@ def folds(samples: np.ndarray) -> np.ndarray:
 
 
 def count_passages(samples: np.ndarray) -> int:
-    return len(np.unique(samples["passage"]))
+    return pl.Series(samples["passage"]).n_unique()
 
 
 class Sampler:

@@ -12,7 +12,7 @@ from oddsight.normality.track_vae.features import SETS
 from oddsight.normality.track_vae.plateau import plateau_threshold
 
 _USUAL_SHARE = 0.92
-LEEWAY = 1.5
+LEEWAY = 4.0
 
 
 @dataclass(frozen=True)
