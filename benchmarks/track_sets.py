@@ -10,6 +10,7 @@ import oddsight
 
 RUNS = {
     "density": (("shanghaitech-boxes", "hr-shanghaitech", "hr-avenue"), {"default": {}}),
+    "dcmu": (("shanghaitech-boxes",), {"default": {}}),
     "tsgad": (
         ("hr-shanghaitech", "hr-avenue"),
         {

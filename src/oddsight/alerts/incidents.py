@@ -79,10 +79,10 @@ class Incidents:
             run.last = row
             if row["score"] > run.peak["score"]:
                 run.peak = row
-            elif row["zone"] and row["measured"] > run.peak["measured"]:
+            elif row["zone"] and row["kind"] != "zone-approach" and row["measured"] > run.peak["measured"]:
                 run.peak = run.peak | {"measured": row["measured"]}
-            # A rule has already waited for what it needs to be sure. A hand's place is less steady.
-            sure = row["zone"] and row["kind"] != "touch"
+            # A rule has already waited for what it needs to be sure. A hand or a forecast is less steady.
+            sure = row["zone"] and row["kind"] not in ("touch", "zone-approach")
             if run.incident is None and (sure or row["t"] - run.start >= _LASTS_S):
                 run.incident, due = _Incident([run]), True
                 self._open.append(run.incident)

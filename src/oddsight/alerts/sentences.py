@@ -19,6 +19,8 @@ def reason(peak: Mapping[str, Any]) -> str:
             text = f"reaching a hand {measured:.2f} body heights into {zone}, which is protected"
         case "zone-entry":
             text = f"inside {zone}, which is restricted, for {measured:.1f} s"
+        case "zone-approach":
+            text = f"heading for {zone}, with a {100 * measured:.0f}% chance of entering it within {usual:g} s"
         case "loitering":
             text = f"staying in {zone} for {measured:.0f} s, where the limit is {usual:g} s"
         case "crossing-in" | "crossing-out":

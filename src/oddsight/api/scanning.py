@@ -17,7 +17,7 @@ from oddsight.formats.event_files import write_events
 from oddsight.formats.tables import write_csv
 from oddsight.formats.track_files import all_tracks, write_tracks
 from oddsight.insight import context
-from oddsight.normality import Surveyor
+from oddsight.normality import Forecaster, Surveyor
 from oddsight.pipeline import footage
 
 if TYPE_CHECKING:
@@ -102,6 +102,10 @@ def scan(
     for stored in models:
         if causal and isinstance(stored.normality, Surveyor):
             raise InputError(f"--causal: {stored.method} scores finished tracks, so it needs their later rows")
+    for name, camera in reading.site.site.cameras.items() if reading.site else ():
+        warned = [zone for zone, entry in camera.zones.items() if entry.approach_chance]
+        if reading.site and warned and not any(isinstance(stored.normality, Forecaster) for stored in models):
+            raise reading.site.error(name, f"zones.{warned[0]}.approach_chance", "it needs a --model learned with dcmu")
     tables = _attributes(attributes, reading), read_weather(Path(weather), reading.tables) if weather else None
     loaded = footage.load(paths, reading, listener, known_to(models))
     cameras, survey = scan_footage(loaded, [stored.normality for stored in models], alerts_per_day, causal, listener)

@@ -19,16 +19,20 @@ def track(
     *,
     causal: bool = False,
     listener: Listener | None = None,
+    returning: bool = True,
     **choices: Unpack[ReadingChoices],
 ) -> Tracks:
-    """Follow the people, cycles, vehicles and bags in videos. `output` ends in .parquet, .csv or .txt (MOT)."""
+    """Follow the people, cycles, vehicles and bags in videos. `output` ends in .parquet, .csv or .txt (MOT).
+
+    With `returning` false the rows only go to `output`, which spares the memory for them.
+    """
     paths = path_list(inputs)
     target = None if output is None else _checked(output_path(output, paths, folder=False), paths)
     recordings = footage.load(paths, reading_from(choices, causal), listener or Listener()).shelved
     if target:
         with staged_file(target) as staging:
             write_tracks(recordings, staging)
-    return all_tracks(recordings).collect()
+    return (all_tracks(recordings) if returning else all_tracks(recordings).clear()).collect()
 
 
 def _checked(target: Path, paths: list[Path]) -> Path:

@@ -64,8 +64,22 @@ def track(
 ) -> None:
     """Follow the people, cycles, vehicles and bags in videos."""
     with terminal() as listener:
-        tracks = oddsight.track(inputs, output, causal=causal, listener=listener, **choices)
-        say(f"{tracks.n_unique(['camera', 'clip', 'track'])} tracks, {len(tracks):,} rows: {output}")
+        oddsight.track(inputs, output, causal=causal, listener=listener, returning=False, **choices)
+        say(f"Tracks: {output}")
+
+
+@app.command()
+@with_options(READING_OPTIONS)
+def forecast(
+    inputs: Inputs,
+    model: Annotated[Path, Option(help="A model from `learn --method dcmu`.")],
+    output: Annotated[Path, Option("--output", "-o", help="A .parquet file.")],
+    **choices: Any,
+) -> None:
+    """Forecast where each object goes next, and how sure that is."""
+    with terminal() as listener:
+        oddsight.forecast(inputs, output, model=model, listener=listener, returning=False, **choices)
+        say(f"Forecasts: {output}")
 
 
 @app.command()
@@ -73,7 +87,7 @@ def track(
 def learn(
     inputs: Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The model's folder.")],
-    method: Annotated[str | None, Option(help="How to model normal.", show_default="density")] = None,
+    method: Annotated[str | None, Option(help="density, tsgad, track-vae or dcmu.", show_default="density")] = None,
     model: Annotated[Path | None, Option(help="Go on from this model.")] = None,
     settings: MethodSettings = None,
     seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
@@ -131,15 +145,21 @@ def calibrate(
 @app.command()
 @with_options(TABLE_OPTIONS)
 def evaluate(
-    result: Annotated[Path, Argument(help="A scan's folder, or a table of tracks or frame scores.")],
-    labels: Annotated[Path, Argument(help="Labelled boxes, frames or people.")],
+    result: Annotated[Path, Argument(help="A scan's folder, or a table of tracks, frame scores or forecasts.")],
+    labels: Annotated[Path, Argument(help="Labelled boxes, frames or people, or the true tracks.")],
     false_alerts_per_hour: Annotated[float, Option(help="The rate for event recall.")] = FALSE_ALERTS_PER_HOUR,
     ignore_smaller: Annotated[float, Option(help="Skip boxes under this share of the least labelled height.")] = 0.0,
+    plot: Annotated[Path | None, Option(help="An .svg file for a forecast's reliability plot.")] = None,
     **choices: Any,
 ) -> None:
     """Measure a result against labels, and print the metrics as JSON."""
     with terminal():
         metrics = oddsight.evaluate(
-            result, labels, false_alerts_per_hour=false_alerts_per_hour, ignore_smaller=ignore_smaller, **choices
+            result,
+            labels,
+            false_alerts_per_hour=false_alerts_per_hour,
+            ignore_smaller=ignore_smaller,
+            plot=plot,
+            **choices,
         )
         say(json.dumps({name: round(value, 4) for name, value in metrics.items()}, indent=1))

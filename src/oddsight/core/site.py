@@ -97,10 +97,14 @@ class Rule(_Strict):
 
 class Zone(Rule):
     polygon: Polygon
-    kind: Annotated[Literal["area", "restricted", "protected", "loitering", "ignore"], _LOWER_CASE] = "area"
+    kind: Annotated[
+        Literal["area", "restricted", "protected", "loitering", "ignore", "walkable", "road"], _LOWER_CASE
+    ] = "area"
     loiter_s: float | None = Field(default=None, gt=0)
     most_occupants: int | None = Field(default=None, ge=0)
     reached_from: Polygon | None = None
+    approach_chance: float | None = Field(default=None, gt=0, lt=1)
+    approach_s: float = Field(default=3.0, gt=0)
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -125,12 +129,20 @@ class Line(Rule):
         return self
 
 
+class Mask(_Strict):
+    picture: Path
+    """White where one may walk."""
+    to_metres: tuple[Triple, Triple, Triple] | None = None
+    """A homography from its pixels to the floor. Without it, it is a picture of the camera's view."""
+
+
 class Camera(_Strict):
     source: str | None = None
     size: tuple[int, int] | None = None
     ground: Calibration = Calibration()
     zones: dict[str, Zone] = {}
     lines: dict[str, Line] = {}
+    walkable: Mask | None = None
     attributes: dict[str, bool | int | float | str] = {}
 
     def pixel_points(self) -> dict[str, list[Point]]:

@@ -1,7 +1,7 @@
 """Track tables, and the clips and recordings that they belong to."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
@@ -58,6 +58,11 @@ def body_heights(tracks: Tracks, in_metres: bool = False) -> np.ndarray:
     return (tracks["y2"] - tracks["y1"]).clip(1).to_numpy().astype(float)
 
 
+def subjects(tracks: Tracks) -> np.ndarray:
+    """Each row's class for a sentence, or nothing."""
+    return tracks["label"].fill_null("").to_numpy() if "label" in tracks.columns else np.full(len(tracks), "")
+
+
 def in_column_order(tracks: pl.LazyFrame) -> pl.LazyFrame:
     names = tracks.collect_schema()
     return tracks.select(*(name for name in COLUMN_ORDER if name in names), pl.exclude(COLUMN_ORDER))
@@ -110,6 +115,10 @@ def local_seconds(moment: datetime | None) -> float:
     return moment.replace(tzinfo=UTC).timestamp()
 
 
+class Terrain(Protocol):
+    def at(self, points: np.ndarray) -> np.ndarray: ...
+
+
 class Floor(Protocol):
     def floor(self, pixels: np.ndarray) -> np.ndarray: ...
 
@@ -160,6 +169,8 @@ class Recording:
     """Sorted by `t`, and `numbered`."""
     ground: Floor | None = None
     """What gave its pixels their metres."""
+    terrain: Mapping[str, Terrain] = field(default_factory=dict)
+    """The site's kinds of ground: in metres if its tracks have them, else in pixels."""
 
     @property
     def camera(self) -> str:

@@ -1,6 +1,7 @@
 """Chooses the metrics that a label file allows, and lines the result up with it."""
 
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from oddsight.core.errors import InputError
 from oddsight.core.frame import PERSON
 from oddsight.core.settings import FALSE_ALERTS_PER_HOUR
 from oddsight.core.tracks import BOX, has_metres
-from oddsight.evaluation import anomalies
+from oddsight.evaluation import anomalies, forecasts
 from oddsight.evaluation.tracking import ground_errors_m, ground_metrics, tracking_counts, tracking_metrics
 from oddsight.formats.pose_files import read_masks
 from oddsight.formats.track_columns import TableOptions
@@ -33,6 +34,12 @@ def evaluate(
     if (result / "events.jsonl").is_file():
         events = pl.read_ndjson((result / "events.jsonl").read_bytes(), schema=_EVENT_COLUMNS)
     return compare(read_columns(path, options), truth, path, labels, events, false_alerts_per_hour, ignore_smaller)
+
+
+def is_forecast(path: Path) -> bool:
+    with suppress(OSError, pl.exceptions.PolarsError):  # Reading it as a table names the fault.
+        return path.is_file() and set(forecasts.COLUMNS) <= set(pl.scan_parquet(path, glob=False).collect_schema())
+    return False
 
 
 def read_labels(path: Path, options: TableOptions) -> pl.DataFrame:

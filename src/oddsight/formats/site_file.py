@@ -111,4 +111,8 @@ def read_site(path: Path) -> SiteFile:
         site.ground(name, camera.size)
         if camera.ground.plan:
             site.picture(name, "ground.plan.picture", camera.ground.plan.picture)
+        if camera.walkable:
+            site.picture(name, "walkable.picture", camera.walkable.picture)
+            if camera.walkable.to_metres and np.linalg.matrix_rank(camera.walkable.to_metres) < 3:
+                raise site.error(name, "walkable.to_metres", "it has no inverse, so it is not a homography")
     return site

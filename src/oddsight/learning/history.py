@@ -70,3 +70,16 @@ class History:
         alive = t_ms[last] >= t_ms.max() - 1000 * (BREAK_S + 1)
         self._tail = table.filter(recent & alive).with_columns(_row=pl.lit(-1, pl.Int64))
         return Past(table, new, t_ms, first)
+
+
+def longest_gap_s(step_s: float) -> float:
+    """A path at this step may be drawn across a gap of up to this long."""
+    return max(2.5 * step_s, 1.3)
+
+
+def along(tracks: Tracks, points: np.ndarray, which: np.ndarray, step_s: float, count: int) -> np.ndarray:
+    """`points`, given for each row, at `count` steps after some rows, or before them if `step_s` is negative."""
+    past = History(0).update(tracks.select("track", t=-np.sign(step_s) * pl.col("t")))
+    ordered = np.empty(points.shape)
+    ordered[past.new] = points
+    return past.resampled(ordered, past.new[which], abs(step_s) * np.arange(1, count + 1), longest_gap_s(abs(step_s)))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from oddsight.core.listener import Listener
 
-_CHECKS, _PATIENCE = 10, 4
+_CHECKS = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Schedule:
     weight_decay: float = 0.0
     decay_per_epoch: float | None = None
     """None: warm up, then fall to zero."""
+    patience: int = 4
+    """Checks without progress, of ten in all, before it stops."""
 
 
 @contextmanager
@@ -68,7 +70,7 @@ def train(
                 worse = 0 if loss < best_loss else worse + 1
                 if not worse:
                     best_loss, best_weights = loss, copy.deepcopy(network.state_dict())
-                elif worse >= _PATIENCE:
+                elif worse >= schedule.patience:
                     break
     if best_weights:
         network.load_state_dict(best_weights)

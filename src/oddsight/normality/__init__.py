@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from oddsight.core.findings import Scored
+from oddsight.core.forecast import Forecast
 from oddsight.core.listener import Listener
 from oddsight.core.tracks import Recording, Tracks
 
@@ -74,3 +75,14 @@ class Surveyor(Protocol):
 
     def verdicts(self, recording: Recording) -> pl.DataFrame:
         """The `error` of each `track` that it scored."""
+
+
+class ForecastStream(Protocol):
+    def remember(self, chunk: Tracks) -> None: ...
+
+    def forecast(self, chunk: Tracks, period_s: float = 0.0) -> Forecast: ...
+
+
+@runtime_checkable
+class Forecaster(Protocol):
+    def stream(self, recording: Recording) -> ForecastStream: ...

@@ -40,7 +40,7 @@ def camera_flows(recordings: list[Recording], camera: Camera, route_count: int |
     starts_s = np.cumsum(durations_s) - durations_s
     if dated:
         starts_s = np.array([local_seconds(run.clips[0].wall_time(run.start_s)) for run in recordings])
-    zones = {name: zone for name, zone in camera.zones.items() if zone.kind not in ("ignore", "protected")}
+    zones = {name: zone for name, zone in camera.zones.items() if zone.kind not in ("ignore", "protected", "walkable")}
     parts, stays, crossed, people = [], [], [], 0
     for index, recording in enumerate(recordings):
         if recording.tracks.is_empty():

@@ -18,6 +18,7 @@ METHODS = {
     "density": "oddsight.normality.density.model:Density",
     "tsgad": "oddsight.normality.tsgad.model:Tsgad",
     "track-vae": "oddsight.normality.track_vae.model:TrackVae",
+    "dcmu": "oddsight.normality.dcmu.model:Dcmu",
 }
 """By name, so that only the method in use is imported."""
 

@@ -9,19 +9,22 @@ import polars as pl
 from oddsight.alerts.events import event_from
 from oddsight.alerts.incidents import Incidents, located
 from oddsight.core.findings import Event, Finding
+from oddsight.core.forecast import Forecast
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY
 from oddsight.core.tracks import CHUNK_ROWS, OWN_ID, Recording, Tracks, chunks, usual_step_s
 from oddsight.formats.shelf import Opened, Shelf, Shelved
-from oddsight.normality import Lesson, Model, Survey, Surveyor, smoothing
+from oddsight.normality import Forecaster, Lesson, Model, Survey, Surveyor, smoothing
 from oddsight.normality.density.model import Density, LearningDensity
 from oddsight.pipeline.footage import Footage
+from oddsight.pipeline.forecasting import forecast_behind
 from oddsight.pipeline.trajectories import trajectories
 
 if TYPE_CHECKING:
     from oddsight.core.site import Site
 
-_MOMENTS, _MOST_PATH_POINTS = 6, 50
+_MOMENTS, _MOST_PATH_POINTS, _MOST_CONES = 6, 50, 50
+_FORESIGHT_PERIOD_S, _FORESIGHT_ROWS = 0.2, 5000
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Scanned:
     """The most unusual of what raised no event."""
     paths: dict[str, list[list[float]]]
     """Longitudes and latitudes, by event."""
+    cones: dict[str, tuple[float, Forecast]]
+    """By event: a forecast of its object, and when it was made."""
 
 
 @dataclass(frozen=True)
@@ -104,19 +109,23 @@ def scan_recording(
     chunk_rows: int = CHUNK_ROWS, shelf: Shelf | None = None,
 ) -> Scanned:  # fmt: skip
     scorers = [model.scorer(recording, alerts_per_day) for model in models]
-    wardens = []
-    if site and recording.camera in site.cameras:
+    forecaster = next((model for model in models if isinstance(model, Forecaster)), None)
+    wardens, foresight = [], None
+    if site and (camera := site.cameras.get(recording.camera)):
         from oddsight.rules.warden import Warden  # Pydantic takes a while to import.
 
-        wardens.append(Warden(site.cameras[recording.camera], site.timezone))
+        wardens.append(Warden(camera, site.timezone, recording.ground))
+        if forecaster and any(zone.approach_chance for zone in camera.zones.values()):
+            foresight = forecaster.stream(recording)
     incidents = Incidents(usual_step_s(recording.tracks))
     found: list[list[Finding]] = []
     scores = [np.empty(0)]
     notable: pl.DataFrame | None = None
-    for chunk in chunks(recording.tracks, chunk_rows):
+    for chunk in chunks(recording.tracks, min(chunk_rows, _FORESIGHT_ROWS) if foresight else chunk_rows):
         results = [scorer.update(chunk) for scorer in scorers]
         scores.append(np.fmax.reduce([result.scores for result in results]))
-        evidence = [result.evidence for result in results] + [warden.update(chunk) for warden in wardens]
+        forecast = foresight.forecast(chunk, _FORESIGHT_PERIOD_S) if foresight else None
+        evidence = [result.evidence for result in results] + [warden.update(chunk, forecast) for warden in wardens]
         placed = located(pl.concat(evidence), chunk)
         found += incidents.update(placed.filter("alerting"))
         placed = placed.filter(pl.col("zone").is_null())
@@ -129,7 +138,14 @@ def scan_recording(
         for findings, event in zip(found, events, strict=True)
         for finding in findings
     ]
-    moments = [event_from(findings, recording, own_ids, False) for findings in _moments(notable, alerted, recording)]
+    lesser = _moments(notable, alerted, recording)
+    moments = [event_from(findings, recording, own_ids, False) for findings in lesser]
+    leading = sorted(zip(events + moments, found + lesser, strict=True), key=lambda pair: -pair[0].score)[:_MOST_CONES]
+    cones = {
+        event.id: cone
+        for event, findings in leading
+        if forecaster and (cone := forecast_behind(max(findings, key=_foreseen_first), recording, forecaster))
+    }
     raw_scores, shelf = np.concatenate(scores), shelf or Shelf()
     recording = replace(recording, tracks=smoothing.with_scores(recording.tracks, raw_scores, causal))
     errors = [model.verdicts(recording) for model in models if isinstance(model, Surveyor)]
@@ -140,7 +156,12 @@ def scan_recording(
         sorted(events, key=lambda event: (event.clip, event.start, event.id)),
         sorted(moments, key=lambda event: -event.score)[:_MOMENTS],
         _paths_on_earth(recording.tracks, found, events),
+        cones,
     )
+
+
+def _foreseen_first(finding: Finding) -> tuple[bool, float]:
+    return finding.kind == "zone-approach", finding.score
 
 
 def _paths_on_earth(tracks: Tracks, found: list[list[Finding]], events: list[Event]) -> dict[str, list[list[float]]]:

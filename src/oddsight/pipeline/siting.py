@@ -1,16 +1,19 @@
 """Puts a camera's recordings on the ground, and under its entry in the site file."""
 
 from dataclasses import replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from oddsight.core.frame import Size
-from oddsight.core.tracks import MAPPED, Recording, Tracks, feet, has_metres
+from oddsight.core.tracks import MAPPED, Recording, Terrain, Tracks, feet, has_metres
 from oddsight.formats.shelf import Opened, Shelved
+from oddsight.geometry import terrain
 from oddsight.geometry.earth import LocalMap
 from oddsight.geometry.ground import Ground
+from oddsight.geometry.terrain import Converted, Layer
 from oddsight.perception import placing
 
 if TYPE_CHECKING:
@@ -48,12 +51,39 @@ def sited(recordings: list[Shelved], site: "SiteFile | None", causal: bool, caut
         ground = placing.estimated_ground((recording.tracks for recording in Opened(recordings)), sizes[0])
     if ground is None and camera is None:
         return recordings
-    results = []
+    results, terrains = [], dict[bool, dict[str, Terrain]]()
     for one in recordings:
         recording = _on_ground(one.open(), ground, causal)
         tracks = _under_rules(recording.tracks, site, name, cautions) if site and camera else recording.tracks
-        results.append(one.with_tracks(tracks, ground=recording.ground))
+        if site and camera and (in_metres := has_metres(tracks)) not in terrains:
+            terrains[in_metres] = _terrain(site, name, in_metres, ground)
+        results.append(one.with_tracks(tracks, ground=recording.ground, terrain=terrains.get(has_metres(tracks), {})))
     return results
+
+
+def _terrain(site: "SiteFile", name: str, in_metres: bool, ground: Ground | None) -> dict[str, Terrain]:
+    """What is drawn in other units than the tracks' counts only if a calibration joins the two."""
+    camera, layers = site.site.cameras[name], dict[str, Terrain]()
+
+    def add(kind: str, layer: Layer, is_in_metres: bool) -> None:
+        if is_in_metres == in_metres:
+            layers[kind] = layer
+        elif ground and not ground.estimated:
+            layers[kind] = Converted(layer, ground.pixels if in_metres else ground.floor)
+
+    for kind, units in product(terrain.KINDS, ("pixels", "metres")):
+        if polygons := [
+            np.array(zone.polygon) for zone in camera.zones.values() if (zone.kind, zone.units) == (kind, units)
+        ]:
+            add(kind, Layer.of_polygons(polygons, off=-1 if kind == "walkable" else 0), units == "metres")
+    if mask := camera.walkable:
+        white = site.picture(name, "walkable.picture", mask.picture).mean(axis=2) > 127
+        add(
+            "walkable",
+            Layer(np.where(white, 1, -1).astype("f4"), np.linalg.inv(mask.to_metres or np.eye(3))),
+            bool(mask.to_metres),
+        )
+    return layers
 
 
 def _under_rules(tracks: Tracks, site: "SiteFile", name: str, cautions: list[str]) -> Tracks:

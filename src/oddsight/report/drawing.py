@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from oddsight.core.forecast import Forecast, displaced
 from oddsight.core.pose import BONES, joints_of
 from oddsight.core.tracks import BOX, Floor, Tracks, feet
 from oddsight.report.stage import Stage
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from oddsight.core.site import Camera
 
 INVOLVED, BYSTANDER, _RULE = (60, 170, 255), (190, 175, 160), (255, 230, 90)
+_CONE = (255, 200, 60)
 _BLURRED_WIDTH_PX = 64
 
 
@@ -93,3 +95,22 @@ def draw_scale(canvas: np.ndarray, stage: Stage) -> None:
         length_m, bottom = 10 ** np.floor(np.log10(stage.size[0] / 3 / abs(stage.scale[0]))), stage.size[1] - 12
         cv2.line(canvas, (12, bottom), (12 + round(length_m * abs(stage.scale[0])), bottom), (255, 255, 255), 2)
         draw_label(canvas, f"{length_m:,g} m", (14, bottom - 10))
+
+
+def draw_cone(canvas: np.ndarray, stage: Stage, forecast: Forecast, ground: Floor | None) -> None:
+    """One object's forecast. Each mode is a cone two standard deviations wide, and the likelier the stronger."""
+    ring = 2 * np.column_stack([part(np.linspace(0, 2 * np.pi, 13)) for part in (np.cos, np.sin)])
+    outlines = displaced(forecast.paths[0][:, :, None], forecast.covariances[0][:, :, None], ring)
+    if forecast.in_metres != stage.on_plan:
+        if not ground:
+            return
+        outlines = (ground.floor if stage.on_plan else ground.pixels)(outlines.reshape(-1, 2)).reshape(outlines.shape)
+    chance = np.zeros(canvas.shape[:2], "f4")
+    for weight, rings in zip(forecast.weights[0], outlines, strict=True):
+        cone = np.zeros(canvas.shape[:2], np.uint8)
+        for pair in (rings[step : step + 2].reshape(-1, 2) for step in range(len(rings))):
+            if np.isfinite(pair).all():
+                cv2.fillConvexPoly(cone, cv2.convexHull(stage.pixels(pair)), 1)
+        chance += weight * cone
+    opacity = 0.6 * np.sqrt(chance)
+    canvas[:] = cv2.blendLinear(np.full_like(canvas, _CONE), canvas, opacity, 1 - opacity)

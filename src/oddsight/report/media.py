@@ -13,10 +13,10 @@ from oddsight.core.errors import InputError
 from oddsight.core.findings import SLOW_KINDS, Event
 from oddsight.core.settings import Privacy
 from oddsight.core.tracks import OWN_ID, Recording, Tracks, has_metres, has_pixels
-from oddsight.formats.shelf import Shelved
 from oddsight.formats.video import Video
 from oddsight.formats.video_out import write_video
 from oddsight.normality import Lesson
+from oddsight.pipeline.scanning import Scanned
 from oddsight.report import drawing
 from oddsight.report.stage import Stage
 
@@ -35,8 +35,9 @@ def write_picture(path: Path, bgr: np.ndarray) -> None:
     path.write_bytes(cv2.imencode(path.suffix, bgr, quality)[1].tobytes())
 
 
-def write_event_media(event: Event, shelved: Shelved, site: "Site | None", privacy: Privacy, stem: Path) -> str:
+def write_event_media(event: Event, scanned: Scanned, site: "Site | None", privacy: Privacy, stem: Path) -> str:
     """Write `stem`.jpg, and `stem`.mp4 where there is more to see than a path. Return "clip" or "still"."""
+    shelved, cone = scanned.shelved, scanned.cones.get(event.id)
     recording = shelved.outline
     offset_s = recording.offsets_s[[clip.name for clip in recording.clips].index(event.clip)]
     peak_s = event.findings[0]["peak"] + offset_s
@@ -54,6 +55,8 @@ def write_event_media(event: Event, shelved: Shelved, site: "Site | None", priva
         canvas = stage.blank(scenery.tracks)
         if site and event.zone:
             drawing.draw_rules(canvas, stage, site.cameras[event.camera], recording.ground, event.zone)
+        if cone:
+            drawing.draw_cone(canvas, stage, cone[1], recording.ground)
         drawing.draw_trails(canvas, stage, involved)
         drawing.draw_objects(canvas, stage, _rows_at(involved, peak_s), drawing.INVOLVED, 2)
         drawing.draw_scale(canvas, stage)
@@ -65,6 +68,8 @@ def write_event_media(event: Event, shelved: Shelved, site: "Site | None", priva
     def pictures() -> Iterator[tuple[float, np.ndarray]]:
         for t, stage, canvas in _scenes(recording, scenery, start_s, end_s, privacy):
             now = _rows_at(rows, t)
+            if cone and t >= cone[0]:
+                drawing.draw_cone(canvas, stage, cone[1], recording.ground)
             if site and event.zone:
                 drawing.draw_rules(canvas, stage, site.cameras[event.camera], recording.ground, event.zone)
             if recording.clips[0].video is None or privacy != "none":

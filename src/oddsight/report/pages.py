@@ -12,6 +12,10 @@ MEDIA = "report-media"
 
 
 def write_page(folder: Path, template: str, **values: Any) -> None:
+    (folder / "report.html").write_text(rendered(template, media=MEDIA, **values), encoding="utf-8")
+
+
+def rendered(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("oddsight.report"), autoescape=True, undefined=jinja2.StrictUndefined,
         trim_blocks=True, lstrip_blocks=True,
@@ -23,8 +27,7 @@ def write_page(folder: Path, template: str, **values: Any) -> None:
         "heading": _heading,
         "cell": _cell,
     }
-    page = environment.get_template(template).render(media=MEDIA, **values)
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    return environment.get_template(template).render(**values)
 
 
 def _clock(t: float) -> str:

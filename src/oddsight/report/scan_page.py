@@ -7,9 +7,8 @@ from typing import Any
 from oddsight.core.findings import KINDS, Event
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY, Privacy
-from oddsight.formats.shelf import Shelved
 from oddsight.pipeline.footage import Footage
-from oddsight.pipeline.scanning import CameraScan
+from oddsight.pipeline.scanning import CameraScan, Scanned
 from oddsight.report import media
 from oddsight.report.pages import MEDIA, write_page
 from oddsight.report.timeline import Timeline
@@ -22,7 +21,7 @@ _SEVERITIES = ("critical", "warning", "info")
 @dataclass
 class _Card:
     event: Event
-    shelved: Shelved
+    scanned: Scanned
     axis_s: float
     media: str = ""
     """A clip, a still, or nothing."""
@@ -36,7 +35,7 @@ def write_scan_report(
 
     def ranked(which: str) -> list[_Card]:
         cards = [
-            _Card(event, scanned.shelved, timelines[camera.name].origins_s[event.clip] + event.start)
+            _Card(event, scanned, timelines[camera.name].origins_s[event.clip] + event.start)
             for camera in cameras
             for scanned in camera.scans
             for event in getattr(scanned, which)
@@ -53,7 +52,7 @@ def write_scan_report(
     with listener.task("Drawing the report", len(filmed) + len(shown)) as report:
         for done, card in enumerate(filmed, start=1):
             card.media = media.write_event_media(
-                card.event, card.shelved, footage.site, privacy, folder / MEDIA / card.event.id
+                card.event, card.scanned, footage.site, privacy, folder / MEDIA / card.event.id
             )
             report(done)
         for index, camera in enumerate(shown):

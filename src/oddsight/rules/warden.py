@@ -6,10 +6,13 @@ import numpy as np
 import polars as pl
 
 from oddsight.core.findings import EVIDENCE, RULE_SCORE, evidence_table
+from oddsight.core.forecast import Forecast
 from oddsight.core.site import Camera, Rule, Zone
-from oddsight.core.tracks import Tracks
+from oddsight.core.tracks import Floor, Tracks, subjects
+from oddsight.geometry.polygons import depths_inside
+from oddsight.rules.approaches import entry_chances
 from oddsight.rules.crossings import Crossings
-from oddsight.rules.regions import scheduled
+from oddsight.rules.regions import located, scheduled
 from oddsight.rules.touches import reaches_heights
 from oddsight.rules.visits import Visits
 
@@ -20,15 +23,16 @@ _CROWDED_AFTER_S, _CLEARED_AFTER_S = 1.5, 10.0
 class Warden:
     """Watches one recording."""
 
-    def __init__(self, camera: Camera, timezone: str | None) -> None:
+    def __init__(self, camera: Camera, timezone: str | None, ground: Floor | None = None) -> None:
+        self._ground = ground
         self._camera, self._timezone = camera, timezone
         self._visits = {name: Visits(zone) for name, zone in camera.zones.items() if _counts_visits(zone)}
         self._crossings = {name: Crossings(line) for name, line in camera.lines.items() if line.alert != "none"}
         self._crowding = {name: _Crowding() for name in self._visits}
 
-    def update(self, chunk: Tracks) -> pl.DataFrame:
+    def update(self, chunk: Tracks, forecast: Forecast | None = None) -> pl.DataFrame:
         evidence = [pl.DataFrame(schema=EVIDENCE)]
-        labels = chunk["label"].fill_null("").to_numpy() if "label" in chunk.columns else np.full(len(chunk), "")
+        labels = subjects(chunk)
 
         def note(
             name: str, rule: Rule, kind: str, rows: pl.DataFrame, measured: Any, usual: float, **facts: Any
@@ -46,6 +50,18 @@ class Warden:
             if zone.kind == "protected" and "pose" in chunk.columns:
                 reaches = pl.DataFrame({"reach": reaches_heights(zone, chunk)}).with_row_index("row")
                 note(name, zone, "touch", reaches.filter(pl.col("reach") >= 0), "reach", 0)
+            if forecast and zone.approach_chance:
+                places = located(zone, chunk[forecast.rows])[0]
+                outside = forecast[np.isfinite(places[:, 0]) & (depths_inside(places, np.array(zone.polygon), 0) < 0)]
+                chances = pl.DataFrame({"row": outside.rows, "chance": entry_chances(zone, outside, self._ground)})
+                note(
+                    name,
+                    zone,
+                    "zone-approach",
+                    chances.filter(pl.col("chance") >= zone.approach_chance),
+                    "chance",
+                    zone.approach_s,
+                )
             if name not in self._visits:
                 continue
             visits = self._visits[name].update(chunk)

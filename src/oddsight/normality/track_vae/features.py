@@ -17,7 +17,7 @@ SETS = {
         *("speed_difference", "acceleration_difference", "direction_difference", "angular_difference_change"),
     ),
 }
-_STOPPED_PACE = 0.5
+_STOPPED_PACE = 0.6
 """Tracked positions never stand quite still, so a stop is a speed under this share of the usual."""
 
 

@@ -13,7 +13,7 @@ from oddsight.core.errors import InputError
 from oddsight.core.findings import Scored, evidence_table
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY
-from oddsight.core.tracks import OWN_ID, Recording, Tracks, feet, has_metres, has_pixels
+from oddsight.core.tracks import OWN_ID, Recording, Tracks, feet, has_metres, has_pixels, subjects
 from oddsight.learning import dawdling
 from oddsight.learning.calibration import Calibration, TailPrior
 from oddsight.normality import Lesson, Scorer, Survey, Validation
@@ -254,7 +254,7 @@ class _Scorer:
         evidence = evidence_table(
             rows, odd["score"].to_numpy(), np.ones(len(rows), bool), kind=odd["kind"].to_numpy(), unit="",
             signal=np.where(slow, "duration", "rebuilding"), case=odd["track"].to_numpy(),
-            subject=odd["label"].fill_null("").to_numpy() if "label" in odd.columns else "",
+            subject=subjects(odd),
             measured=np.where(slow, odd["duration_s"], odd["error"]),
             usual=np.where(slow, self._usual_duration_s, self._usual_error),
         )  # fmt: skip

@@ -9,7 +9,7 @@ import numpy as np
 from oddsight.core.tracks import Tracks, usual_step_s
 
 FEWEST_POINTS = 5
-_IMPOSSIBLE_SPEEDS = 4.0
+_IMPOSSIBLE_SPEEDS = 2.0
 """Times the speed that one step in twenty reaches."""
 
 

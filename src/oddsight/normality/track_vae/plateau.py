@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_FACTOR, _STAYING, _MARGIN = 3.0, 0.6, 2.2
+_FACTOR, _STAYING, _MARGIN = 3.0, 0.6, 2.5
 
 
 def plateau_threshold(errors: np.ndarray) -> float:

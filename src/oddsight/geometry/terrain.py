@@ -1,0 +1,67 @@
+"""A semantic map of a scene: where one may walk, where the road is, and what is restricted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from oddsight.geometry.ground import homogeneous
+
+KINDS = ("walkable", "road", "restricted")
+_CELLS = 256
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A picture of one kind of ground: 1 on it, -1 off it. Beyond the picture nothing is known, which is 0."""
+
+    values: np.ndarray
+    to_cells: np.ndarray
+    """A homography to column and row."""
+
+    @classmethod
+    def around(cls, points: np.ndarray, cells: int) -> Self:
+        """A blank one that holds the points, with a margin."""
+        low, high = np.quantile(points, [0.001, 0.999], axis=0)
+        scale = cells / (1.5 * max(float((high - low).max()), 1e-6))
+        shift = cells / 2 - scale * (low + high) / 2
+        return cls(np.zeros((cells, cells), "f4"), np.array([[scale, 0, shift[0]], [0, scale, shift[1]], [0, 0, 1]]))
+
+    @classmethod
+    def of_polygons(cls, polygons: list[np.ndarray], off: float) -> Self:
+        layer = cls.around(np.concatenate(polygons), _CELLS)
+        layer.values[:] = off
+        for polygon in polygons:
+            cv2.fillPoly(layer.values, [layer.cells(polygon).astype(np.int32)], 1.0)
+        return layer
+
+    def cells(self, points: np.ndarray) -> np.ndarray:
+        mapped = homogeneous(points) @ self.to_cells.T
+        return np.floor(np.nan_to_num(mapped[:, :2] / mapped[:, 2:], nan=-1).clip(-1, 1e6)).astype(int)
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        cells, shape = self.cells(points), self.values.shape[::-1]
+        inside = ((cells >= 0) & (cells < shape)).all(axis=1)
+        return self.values[cells[:, 1] * inside, cells[:, 0] * inside] * inside
+
+
+@dataclass(frozen=True)
+class Converted:
+    """A layer that is drawn in other units than it is asked in."""
+
+    layer: Layer
+    convert: Callable[[np.ndarray], np.ndarray]
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        return self.layer.at(self.convert(points)) if len(points) else np.empty(0)
+
+
+def trodden(points: np.ndarray, tracks: np.ndarray) -> Layer:
+    """Walkable ground, learned from how many tracks have passed over each place."""
+    layer = Layer.around(points, _CELLS // 2)
+    column, row = np.unique(np.column_stack([layer.cells(points).clip(0, len(layer.values) - 1), tracks]), axis=0).T[:2]
+    np.add.at(layer.values, (row, column), 1)
+    visits = cv2.GaussianBlur(layer.values, (0, 0), 1.5)
+    return Layer(2 * np.minimum(visits / np.median(visits[row, column]), 1) ** 0.5 - 1, layer.to_cells)
