@@ -50,11 +50,11 @@ def with_anomalies(recordings, seed=0):
     return pieces
 
 
-def planted_auc(model, pieces, causal):
+def planted_auc(models, pieces, causal):
     """Frame AUC over all kinds, and by kind."""
     scores, kinds = [], []
     for piece, (kind, first, last) in pieces:
-        frames = scan_recording(piece, [model], 5, causal).frames.collect()
+        frames = scan_recording(piece, models, 5, causal).frames.collect()
         scores += frames["score"].to_list()
         kinds += [kind if first <= frame <= last else "" for frame in frames["frame"]]
     scores, kinds = np.array(scores), np.array(kinds)
@@ -75,7 +75,7 @@ def main():
             rate: sum(len(scan_recording(recording, [model], rate, False).events) for recording in held_out)
             for rate in (5, 100, 1000)
         }
-        aucs = [planted_auc(model, pieces, causal)["all"] for causal in (False, True)]
+        aucs = [planted_auc([model], pieces, causal)["all"] for causal in (False, True)]
         common.row(name, *aucs, round(days * 1440), "; ".join(f"{n} / {rate * days:.1f}" for rate, n in raised.items()))
 
 

@@ -86,7 +86,7 @@ def street_path(kind, random):
         "stationary": np.zeros((len(t), 2)),
         "wandering": 0.8 * np.column_stack([np.cos(turn), np.sin(turn)]),
     }[kind]
-    return begin + np.cumsum(steps, axis=0) + random.normal(0, 0.05, (len(t), 2))
+    return (begin + np.cumsum(steps, axis=0) + random.normal(0, 0.05, (len(t), 2)))[:: random.choice([1, -1])]
 
 
 SLOW = ("wandering", "slow-linear", "stationary")

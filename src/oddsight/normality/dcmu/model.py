@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ _MOST_LEARNED, _MOST_HELD_OUT, _FEWEST = 80_000, 2500, 30
 _HELD_OUT_EVERY = 8
 """One track in this many, where no validation set is given."""
 _STEP_S, _WALKING_UNITS_PER_STEP = 0.4, 0.45
-_MOST_CALIBRATION_ROWS = 500_000
+_MOST_CALIBRATION_ROWS, _ENOUGH_PEAKS = 200_000, 600
 _PRIOR = TailPrior(1.0, 0.4, 10)
 _WIDENINGS = np.geomspace(0.5, 4, 7)
 
@@ -40,7 +39,8 @@ class Dcmu:
         self._traffic = Traffic()
         self._trodden: dict[str, Layer] = {}
         self._widening = np.ones(self._settings.ahead, "f4")
-        self._peaks = np.empty(0)
+        self._peaks: dict[str, np.ndarray] = {}
+        """By camera: the highest irregularity in each held-out passage."""
 
     def cameras(self) -> list[str]:
         return list(self._traffic.cameras)
@@ -66,7 +66,7 @@ class Dcmu:
             held_out = {name: values[:_MOST_HELD_OUT] for name, values in learned.items()}
         with training.seeded(self._seed):
             stages.fit(self._network, learned, held_out, self._settings, listener)
-        self._normal_pace = float(np.quantile(np.hypot(*learned["path"][:, -2].T), 0.9))
+        self._normal_pace = float(np.quantile(np.hypot(*learned["path"][:, -2].T), 2 / 3))
         with listener.task("Calibrating", None):
             self._calibrate(held_out, checked, every=1 if validation else _HELD_OUT_EVERY)
 
@@ -79,7 +79,9 @@ class Dcmu:
                 if not spots:
                     self._frame = _frame_for(recording.tracks, self._settings)
                 rows = self._positions(recording).select("x", "y", "track").drop_nans().to_numpy()
-                spots.setdefault(recording.camera, []).append(rows[:: len(rows) // 50_000 + 1] + np.array([0, 0, 2e6 * number]))
+                spots.setdefault(recording.camera, []).append(
+                    rows[:: len(rows) // 50_000 + 1] + np.array([0, 0, 2e6 * number])
+                )
         if not spots:
             raise InputError("dcmu needs tracks, and the input has none")
         halves = {}
@@ -155,16 +157,13 @@ class Dcmu:
             ]
             factors.append(np.interp(0.9 * len(known), covered, _WIDENINGS) if len(known) >= 50 else 1.0)
         self._widening = np.interp(np.arange(self._settings.ahead), steps, factors).astype("f4")
-        peaks, stride = [np.empty(0)], int(sum(passages for _, passages in self._traffic.cameras.values()) // 3000) + 1
-        for recording in (
-            recordings[index] for index in range(0, len(recordings), min(stride, len(recordings) // 12 + 1))
-        ):
-            if len(tracks := next(chunks(recording.tracks, _MOST_CALIBRATION_ROWS), recording.tracks)):
-                stream = self.stream(recording)
+        for recording in recordings:
+            peaks = self._peaks.setdefault(recording.camera, np.empty(0))
+            if len(peaks) < _ENOUGH_PEAKS and len(recording.tracks):
+                tracks, stream = next(chunks(recording.tracks, _MOST_CALIBRATION_ROWS)), self.stream(recording)
                 raw = np.concatenate([stream.irregularity(chunk)[0] for chunk in chunks(tracks)])
                 wanted = (tracks["track"] // 2 % every == 1 % every).to_numpy()
-                peaks.append(passage_peaks(tracks.filter(wanted), raw[wanted]))
-        self._peaks = np.sort(np.concatenate(peaks))
+                self._peaks[recording.camera] = np.sort(np.r_[peaks, passage_peaks(tracks.filter(wanted), raw[wanted])])
 
     def _predictor(self) -> Predictor:
         return Predictor(
@@ -174,9 +173,12 @@ class Dcmu:
             self._normal_pace if self._settings.pace_limit else np.inf,
         )
 
-    @cached_property
-    def _calibration(self) -> Calibration:
-        return Calibration.fit(self._peaks, _PRIOR)
+    def _calibration(self, camera: str) -> Calibration:
+        """A camera's own peaks, with a few that stand for all cameras; those alone for one that was never seen."""
+        pooled = np.concatenate([np.empty(0), *self._peaks.values()])
+        if len(own := self._peaks.get(camera, pooled[:0])):
+            return Calibration.fit(np.r_[own, np.quantile(pooled, np.linspace(0.05, 0.95, 10))], _PRIOR)
+        return Calibration.fit(pooled, _PRIOR)
 
     def stream(self, recording: Recording) -> Stream:
         if len(recording.tracks):
@@ -185,20 +187,23 @@ class Dcmu:
 
     def scorer(self, recording: Recording, alerts_per_day: float) -> Scorer:
         threshold = self.lesson(recording.camera, alerts_per_day).threshold
-        return IrregularityScorer(self.stream(recording), self._calibration, threshold)
+        return IrregularityScorer(self.stream(recording), self._calibration(recording.camera), threshold)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         facts = {"settings": self._settings.model_dump(), "seed": self._seed, "frame": asdict(self._frame)}
-        facts |= {"normal_pace": self._normal_pace, "trodden": list(self._trodden), **asdict(self._traffic)}
+        facts |= {
+            "normal_pace": self._normal_pace,
+            "trodden": list(self._trodden),
+            "peaks": list(self._peaks),
+            **asdict(self._traffic),
+        }
         maps = {
             f"trodden.{index}.{name}": values
             for index, layer in enumerate(self._trodden.values())
             for name, values in asdict(layer).items()
         }
-        return facts, training.weights_of(self._network, "network.") | maps | {
-            "widening": self._widening,
-            "peaks": self._peaks,
-        }
+        peaks = {f"peaks.{index}": values for index, values in enumerate(self._peaks.values())}
+        return facts, training.weights_of(self._network, "network.") | maps | peaks | {"widening": self._widening}
 
     def restore(self, facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         if self._settings.model_dump() != facts["settings"]:
@@ -208,7 +213,8 @@ class Dcmu:
             facts["normal_pace"],
             Traffic(facts["cameras"]),
         )
-        self._widening, self._peaks = arrays["widening"], arrays["peaks"]
+        self._widening = arrays["widening"]
+        self._peaks = {camera: arrays[f"peaks.{index}"] for index, camera in enumerate(facts["peaks"])}
         for index, camera in enumerate(facts["trodden"]):
             self._trodden[camera] = Layer(arrays[f"trodden.{index}.values"], arrays[f"trodden.{index}.to_cells"])
         training.load_weights(self._network, "network.", arrays)

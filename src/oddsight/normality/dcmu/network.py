@@ -124,7 +124,10 @@ def loss(mixture: Mixture, future: Tensor, calibration_weight: float) -> Tensor:
     shares = known / known.sum(dim=1, keepdim=True)
     offsets = future.nan_to_num()[:, None] - mixture.paths
     errors = (offsets.square().sum(dim=3) + 1e-6).sqrt()
-    closest = (errors * shares[:, None]).sum(dim=2).amin(dim=1) + 0.5 * errors[:, :, -1].amin(dim=1) * known[:, -1]
+    mean_errors = (errors * shares[:, None]).sum(dim=2)
+    # This gives the most weight to the mode that is best on average, rather than to the widest.
+    expected = (mixture.log_weights.exp() * mean_errors.detach()).sum(dim=1)
+    closest = mean_errors.amin(dim=1) + 0.5 * errors[:, :, -1].amin(dim=1) * known[:, -1]
     ahead, left = (offsets.detach() / mixture.spreads).unbind(dim=3)
     loose = 1 - mixture.correlations**2
     squared = (ahead**2 - 2 * mixture.correlations * ahead * left + left**2) / loose
@@ -142,4 +145,4 @@ def loss(mixture: Mixture, future: Tensor, calibration_weight: float) -> Tensor:
         - level
         for level in _LEVELS
     ]
-    return (closest - 0.1 * likelihood).mean() + calibration_weight * torch.stack(gaps).abs().sum()
+    return (closest + 0.1 * expected - 0.1 * likelihood).mean() + calibration_weight * torch.stack(gaps).abs().sum()

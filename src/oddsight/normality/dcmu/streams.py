@@ -28,7 +28,7 @@ class Predictor:
     widening: np.ndarray
     """Of each step's covariance."""
     normal_pace: float
-    """The length of a step that nine in ten normal ones stay under."""
+    """The length of a step that two in three normal ones stay under."""
 
     def run(self, inputs: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights, paths and covariances, in each window's own frame."""
@@ -83,10 +83,10 @@ class Stream:
     def irregularity(self, chunk: Tracks) -> np.ndarray:
         """By rows: the log of 1 plus the divergence, how far the step missed its forecast, and how far was expected.
 
-        It is measured twice a step, and holds in between.
+        It is measured three times a step, and holds in between.
         """
         frame, past = self._frame, self._history.update(windows.positions(chunk, self._frame))
-        ticks = past.latest_ticks(frame.step_s / 2) == past.new
+        ticks = past.latest_ticks(frame.step_s / 3) == past.new
         rows = np.flatnonzero(ticks)
         cut, usable = windows.cut(past, past.new[rows], frame, self._layers, earlier_steps=1)
         rows, path = rows[usable], cut.inputs["path"]
@@ -96,9 +96,8 @@ class Stream:
             cut.inputs | {"path": path * slowed[:, None, None].astype("f4")}
         )
         points = past.table.select("x", "y").to_numpy(order="c")
-        observed = cut.own(
-            past.resampled(points, past.new[rows], np.linspace(frame.step_s, 0, SUBSTEPS + 1), frame.longest_gap_s)
-        )
+        back_s = np.linspace(frame.step_s, 0, SUBSTEPS + 1)
+        observed = cut.own(windows.carried_back(past, points, past.new[rows], back_s, frame))
         means, spreads = paths[:, :, 0], covariances[:, :, 0]
         values = np.full((len(chunk), 3), np.nan)
         values[rows, 0] = np.log1p(np.maximum(divergence(observed, weights, means, spreads), 0))

@@ -66,6 +66,8 @@ def cut(
     values = past.table.select("x", "y", "width", "height").to_numpy(order="c")
     back_s = (np.arange(frame.seen)[::-1] + earlier_steps) * frame.step_s
     history = past.resampled(values, ends, back_s, frame.longest_gap_s)
+    if earlier_steps:
+        history[:, -2:] = carried_back(past, values, ends, back_s[-2:], frame)
     placed = np.isfinite(history[:, -1, 0])
     history, ends = history[placed], ends[placed]
     points, sizes = history[..., :2], history[..., 2:]
@@ -91,6 +93,19 @@ def cut(
     return Windows(
         {name: part[enough] for name, part in inputs.items()}, windows.origin[enough], windows.axes[enough]
     ), placed
+
+
+def carried_back(past: Past, values: np.ndarray, ends: np.ndarray, back_s: np.ndarray, frame: Frame) -> np.ndarray:
+    """`values` at times before `ends`. A young track is taken to have moved before as it has since.
+
+    Trackers lose odd objects often, so these are mostly young. The less was seen of a speed, the less it is believed.
+    """
+    found, first = past.resampled(values, ends, back_s, frame.longest_gap_s), past.first[ends]
+    age_s = (past.t_ms[ends] - past.t_ms[first])[:, None] / 1000
+    young = (age_s < 2 * frame.step_s - 0.002) & (age_s >= 0.3 * frame.step_s)
+    rates = (values[ends] - values[first]) / np.maximum(age_s, 1e-3) * (age_s / (2 * frame.step_s)) ** 0.3
+    rates[:, 2:] = 0
+    return np.where(young[..., None], values[ends, None] - rates[:, None] * back_s[:, None], found)
 
 
 def _nearest(points: np.ndarray, t_ms: np.ndarray) -> np.ndarray:
