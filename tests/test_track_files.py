@@ -34,6 +34,7 @@ SPELLINGS = {
     "names": text(CLEAN.rename({"track": "Object ID", "time": "Timestamp", "lat": "Latitude", "lon": "LNG"})),
     "seconds": text(CLEAN.with_columns(pl.col("time").dt.epoch("s"))),
     "milliseconds": text(CLEAN.with_columns(pl.col("time").dt.epoch("ms"))),
+    "spreadsheet days": text(CLEAN.with_columns(pl.col("time").dt.epoch("s") / 86_400 + 25_569)),
     "date and time": text(CLEAN.with_columns(date=pl.col("time").dt.date(), time=pl.col("time").dt.strftime("%T"))),
     "unsorted": text(CLEAN.sample(fraction=1, shuffle=True, seed=0)),
     "row ids": text(

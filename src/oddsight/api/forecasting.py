@@ -33,7 +33,7 @@ def forecast(
     if not isinstance(stored.normality, Forecaster):
         raise InputError(f"{model}: a {stored.method} model makes no forecasts; learn one with --method dcmu")
     recordings = footage.load(paths, reading_from(choices, causal=True), listener, stored.known).shelved
-    tables = []
+    tables: list[pl.LazyFrame] = []
     with listener.task("Forecasting", sum(one.rows for one in recordings)) as report:
         done = 0
         for recording in Opened(recordings):

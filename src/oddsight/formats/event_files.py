@@ -33,7 +33,9 @@ def write_events(events: list[Event], paths: dict[str, list[list[float]]], folde
             pl.DataFrame(starts, {"lon": pl.Float64, "lat": pl.Float64}, orient="row").select("lat", "lon")
         )
     write_csv(table, folder / "events.csv")
-    features = [{"type": "Feature", "geometry": _geometry(paths.get(row["id"], [])), "properties": row} for row in rows]
+    features = [
+        {"type": "Feature", "geometry": _geometry(paths.get(str(row["id"]), [])), "properties": row} for row in rows
+    ]
     (folder / "events.geojson").write_text(_json({"type": "FeatureCollection", "features": features}))
 
 

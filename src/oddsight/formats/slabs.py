@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,8 @@ def slabs(batches: Iterable[Tracks]) -> Iterator[Slab]:
             shares = np.linspace(0, 1, lot["rows"][0] // tables.BATCH_ROWS + 2)[1:-1]
             edges = np.r_[-np.inf, np.unique(np.quantile(sample.filter(_key=keys[0])["t"], shares)), np.inf]
             stretches = (
-                rows.filter(pl.col("t").is_between(*edges[at : at + 2], closed="left")).collect()
-                for at in range(len(edges) - 1)
+                rows.filter(pl.col("t").is_between(start, end, closed="left")).collect()
+                for start, end in pairwise(edges)
             )
             yield from _of_one_clip(filter(len, stretches), by_clock)
         else:

@@ -19,7 +19,7 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 BATCH_ROWS = 500_000
 JSON_LINES = (".jsonl", ".ndjson")
 _BYTES_PER_ROW, _LONGEST_LINE, _MOST_TITLE_LINES = 40, 1_000_000, 50
-_BLANKS = ["", "na", "n/a", "nan", "null", "none", "#n/a", "-"]
+_BLANKS = ["", "na", "n/a", "nan", "null", "none", "-", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"]
 _FORMULA = r"^([=+\-@\t\r])"
 
 

@@ -44,6 +44,7 @@ _ALIASES = {
 } | dict.fromkeys(("u", "v", "observed", "score", "anomalous"), ())
 _POSITIONS = (BOX, ("u", "v"), ("lat", "lon"), ("x", "y"))
 _ETH, _ETH_FPS = ("frame", "track", "x", "y"), 25.0
+_DAYS_TO_1970 = 25_569
 _MOT = ("frame", "track", "x1", "y1", "width", "height", "confidence")
 
 
@@ -143,9 +144,6 @@ def typed(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFram
         ("x", "y", "lat", "lon", "score"), pl.Float64
     )
     table = table.with_columns(numbers(table, name, path).cast(types[name]) for name in types if name in table.columns)
-    for name, most_deg, wanted in (("lat", 90, "a latitude; are lat and lon swapped?"), ("lon", 360, "a longitude")):
-        if name in table.columns:
-            refuse_first(table, table[name].abs() > most_deg, name, path, wanted)
     if "frame" in table.columns:
         frames = numbers(table, "frame", path)
         refuse_first(
@@ -193,6 +191,15 @@ def with_date_joined(table: pl.DataFrame) -> pl.DataFrame:
     return table
 
 
+def _are_spreadsheet_days(table: pl.DataFrame) -> bool:
+    """Days since 1899, from 1990 to 2100. As seconds, their steps would be faster than any camera."""
+    if not table["time"].is_between(32_874, 73_051).all():
+        return False
+    steps = pl.col("time").sort().diff()
+    steps_days = table.select(steps.over("track") if "track" in table.columns else steps)["time"].to_numpy()
+    return bool((steps_days > 0).any() and np.median(steps_days[steps_days > 0]) < 0.002)
+
+
 def _with_times(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFrame:
     for name in ("time", "t"):
         if name not in table.columns:
@@ -208,6 +215,12 @@ def _with_times(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.Da
             table = table.drop(name).with_columns(time=times)
         else:
             values = numbers(table, name, path).cast(pl.Float64)
+            if name == "time" and _are_spreadsheet_days(table.with_columns(values)):
+                days = table.with_columns(
+                    time=((values - _DAYS_TO_1970) * 86_400_000).round().cast(int).cast(pl.Datetime("ms"))
+                )
+                table = table.with_columns(time=wall_times(days, name, path, options.zone, None))
+                continue
             role = {"t": values} if (epoch := from_epoch(values, options.zone)) is None else {"time": epoch}
             table = (
                 table
@@ -242,6 +255,9 @@ def usable_rows(table: pl.DataFrame, path: Path, options: TableOptions) -> Track
     if ("lat", "lon") in positions:
         placed &= pl.col("lat").ne_missing(0) | pl.col("lon").ne_missing(0)  # What a receiver writes with no fix.
     tracks = table.drop_nulls(["track", "clip", "camera", clock, *({"frame"} & set(table.columns))]).filter(placed)
+    for name, most_deg, wanted in (("lat", 90, "a latitude; are lat and lon swapped?"), ("lon", 360, "a longitude")):
+        if name in tracks.columns:
+            refuse_first(tracks, tracks[name].abs() > most_deg, name, path, wanted)
     if BOX in positions:
         backwards = (tracks["x2"] < tracks["x1"]) | (tracks["y2"] < tracks["y1"])
         refuse_first(tracks, backwards, "x2", path, "a box's right edge, or y2 is not its bottom edge")

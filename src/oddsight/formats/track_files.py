@@ -58,7 +58,7 @@ def read_columns(path: Path, options: TableOptions) -> pl.DataFrame:
 
 def read_clips(path: Path, name: str, options: TableOptions, caution: Callable[[str], None]) -> Iterator[StoredClip]:
     """`name` is for the clip of a file with no clip column."""
-    counts, nothing = Counter[str](), []
+    counts, nothing = Counter[str](), list[Tracks]()
 
     def batches() -> Iterator[Tracks]:
         for table in _typed_batches(path, options):

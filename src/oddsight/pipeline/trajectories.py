@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from oddsight.core.findings import KINDS
+from oddsight.core.findings import KINDS, TrackId
 from oddsight.core.tracks import COLUMN_ORDER, OWN_ID, Recording
 
 _OURS = ("rank", "start", "end", "points", "anomalous", "kind", "event", "error")
 
 
 def trajectories(
-    recording: Recording, raw_scores: np.ndarray, alerted: list[tuple[int, str, str]], errors: list[pl.DataFrame]
+    recording: Recording, raw_scores: np.ndarray, alerted: list[tuple[TrackId, str, str]], errors: list[pl.DataFrame]
 ) -> pl.DataFrame:
     """`alerted` has the track, the kind and the event of each finding. A user's column keeps its first value."""
     tracks = recording.tracks
@@ -32,11 +32,11 @@ def trajectories(
     events = pl.DataFrame(found, {"track": pl.Int32, "kind": pl.String, "event": pl.String}, orient="row")
     for more in (events.unique("track", keep="first"), *(table.select("track", "error") for table in errors[:1])):
         rows = rows.join(more, on="track", how="left", maintain_order="left")
-    rows = recording.for_users(rows.lazy()).with_columns(
+    table = recording.for_users(rows.lazy()).with_columns(
         start="t", end=pl.col("t") + pl.col("duration_s"), anomalous=pl.col("event").is_not_null()
     )
-    rows = rows.select(
+    table = table.select(
         "camera", "clip", "track", "^label$", "^time$", "start", "end", "points", *place, "score", "^error$",
         "anomalous", "kind", "event", "^_own .*$",
     )  # fmt: skip
-    return rows.rename({f"_own {name}": f"{name}_original" if name in _OURS else name for name in own}).collect()
+    return table.rename({f"_own {name}": f"{name}_original" if name in _OURS else name for name in own}).collect()

@@ -31,7 +31,8 @@ class Grid:
     @classmethod
     def of(cls, features: "Features") -> Self:
         paths = features.paths
-        grid = cls(*np.quantile(paths.points, [0.001, 0.999], axis=0), np.empty(0))
+        low, high = np.quantile(paths.points, [0.001, 0.999], axis=0)
+        grid = cls(low, high, np.empty(0))
         cells = grid.cells(paths.points)
         counts = np.bincount(cells, minlength=24)
 
@@ -43,7 +44,7 @@ class Grid:
         ends = np.bincount(cells[np.r_[paths.starts, paths.starts + paths.lengths - 1]], minlength=24)
         ranks = [1 + np.searchsorted(np.quantile(totals, [0.25, 0.5, 0.75]), totals) for totals in (counts, ends)]
         own = [mean(features.speed), mean(features.acceleration), direction, mean(features.angular_difference)]
-        return cls(grid.low, grid.high, np.array([*own, *ranks], "f4"))
+        return cls(low, high, np.array([*own, *ranks], "f4"))
 
     def cells(self, points: np.ndarray) -> np.ndarray:
         """Six along the longer side."""
