@@ -64,6 +64,10 @@ def test_eth_text(tmp_path):
     assert tracks.select("track", "t", "x").rows() == [(1, 31.2, 8.46), (1, 31.6, 9.57)]
 
 
+def test_a_clock_with_no_date_is_seconds(tmp_path):
+    assert read(tmp_path, "id,time,x,y\n1,0:01:05,0,0\n1,1:01:05.5,0,1\n")["t"].to_list() == [65, 3665.5]
+
+
 def test_degrees_become_true_metres(tmp_path):
     tracks = read(tmp_path, "id,t,lat,lon\n1,0,60,10\n1,60,60.01,10\n1,120,60.01,10.01\n")
     assert np.hypot(*np.diff(tracks.select("x", "y"), axis=0).T) == pytest.approx([1114.12, 557.83], abs=0.02)

@@ -6,7 +6,8 @@ import polars as pl
 
 from oddsight.core.errors import InputError
 from oddsight.formats import tables
-from oddsight.formats.track_columns import TableOptions, names_for, with_date_joined
+from oddsight.formats.time_columns import with_date_joined
+from oddsight.formats.track_columns import TableOptions, names_for
 from oddsight.formats.wall_times import from_epoch, wall_times
 
 _MOST_ROWS = 1_000_000

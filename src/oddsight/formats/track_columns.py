@@ -14,7 +14,7 @@ from oddsight.core.pose import joints_of
 from oddsight.core.tracks import BOX, CHUNK_ROWS, OWN_ID, Tracks
 from oddsight.formats import pose_files
 from oddsight.formats.tables import LINE, numbers, plain_name, refuse_first
-from oddsight.formats.wall_times import from_epoch, wall_times
+from oddsight.formats.time_columns import with_date_joined, with_times
 from oddsight.geometry.skeletons import boxes_around
 
 _ALIASES = {
@@ -44,7 +44,6 @@ _ALIASES = {
 } | dict.fromkeys(("u", "v", "observed", "score", "anomalous"), ())
 _POSITIONS = (BOX, ("u", "v"), ("lat", "lon"), ("x", "y"))
 _ETH, _ETH_FPS = ("frame", "track", "x", "y"), 25.0
-_DAYS_TO_1970 = 25_569
 _MOT = ("frame", "track", "x1", "y1", "width", "height", "confidence")
 
 
@@ -166,7 +165,7 @@ def typed(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFram
     table = table.with_columns(pl.col(name).cast(pl.String) for name in {"camera", "clip", "label"} & {*table.columns})
     if "label" in table.columns:
         table = table.with_columns(pl.col("label").str.to_lowercase().replace(OTHER_NAMES))
-    return _with_times(with_date_joined(table), path, options)
+    return with_times(with_date_joined(table), path, options.zone, options.time_format)
 
 
 def _ids(ids: pl.Series) -> pl.Series:
@@ -176,58 +175,6 @@ def _ids(ids: pl.Series) -> pl.Series:
     text = ids.cast(pl.String)
     whole = text.str.extract(r"^(0|-?[1-9]\d{0,17})(?:[.,]0+)?$").cast(pl.Int64)
     return whole if whole.null_count() == text.null_count() else text
-
-
-def with_date_joined(table: pl.DataFrame) -> pl.DataFrame:
-    """A date may have a column of its own beside the time of day, or hold the time too."""
-    if "date" not in table.columns:
-        return table
-    date = pl.col("date").cast(pl.String)
-    if "time" not in table.columns:
-        return table.rename({"date": "time"}) if table.select(date.str.contains(":").any()).item() else table
-    clock = pl.col("time").cast(pl.String)
-    if table.select(clock.str.contains(r"^\d\d?:\d\d").any()).item():
-        return table.with_columns(time=date + " " + clock).drop("date")
-    return table
-
-
-def _are_spreadsheet_days(table: pl.DataFrame) -> bool:
-    """Days since 1899, from 1990 to 2100. As seconds, their steps would be faster than any camera."""
-    if not table["time"].is_between(32_874, 73_051).all():
-        return False
-    steps = pl.col("time").sort().diff()
-    steps_days = table.select(steps.over("track") if "track" in table.columns else steps)["time"].to_numpy()
-    return bool((steps_days > 0).any() and np.median(steps_days[steps_days > 0]) < 0.002)
-
-
-def _with_times(table: pl.DataFrame, path: Path, options: TableOptions) -> pl.DataFrame:
-    for name in ("time", "t"):
-        if name not in table.columns:
-            continue
-        column = table[name]
-        if column.null_count() == len(column) > 0:
-            table = table.drop(name)
-        elif column.dtype == pl.Datetime or (
-            column.dtype == pl.String
-            and (column.str.contains(r":|\dT\d").any() or (options.time_format and name == "time"))
-        ):
-            times = wall_times(table, name, path, options.zone, options.time_format)
-            table = table.drop(name).with_columns(time=times)
-        else:
-            values = numbers(table, name, path).cast(pl.Float64)
-            if name == "time" and _are_spreadsheet_days(table.with_columns(values)):
-                days = table.with_columns(
-                    time=((values - _DAYS_TO_1970) * 86_400_000).round().cast(int).cast(pl.Datetime("ms"))
-                )
-                table = table.with_columns(time=wall_times(days, name, path, options.zone, None))
-                continue
-            role = {"t": values} if (epoch := from_epoch(values, options.zone)) is None else {"time": epoch}
-            table = (
-                table
-                if name == "time" and {"t"} <= {*role} & {*table.columns}
-                else table.drop(name).with_columns(**role)
-            )
-    return table
 
 
 def usable_rows(table: pl.DataFrame, path: Path, options: TableOptions) -> Tracks:
@@ -250,7 +197,7 @@ def usable_rows(table: pl.DataFrame, path: Path, options: TableOptions) -> Track
     placed = pl.any_horizontal(pl.all_horizontal(pl.col(names).is_not_null()) for names in positions)
     if positions[0] in (BOX, ("u", "v")) and ("lat", "lon") not in positions:
         placed = pl.all_horizontal(pl.col(positions[0]).is_not_null()) | (
-            placed & (table[positions[0][0]].count() == 0)
+            placed & (pl.col(positions[0][0]).count().over("camera", "clip") == 0)
         )
     if ("lat", "lon") in positions:
         placed &= pl.col("lat").ne_missing(0) | pl.col("lon").ne_missing(0)  # What a receiver writes with no fix.

@@ -68,10 +68,11 @@ def steady_velocity(rates: np.ndarray) -> np.ndarray:
     x, y = np.moveaxis(rates, 2, 0)
     deviation = np.abs(x - nan_median(x)[:, None]) + np.abs(y - nan_median(y)[:, None])
     agrees = deviation <= 3 * nan_median(deviation)[:, None] + 1e-6
-    count = _row_sums(agrees.astype(np.int8))
-    return np.column_stack([_row_sums(np.where(agrees, part, 0)) / np.where(count, count, np.nan) for part in (x, y)])
+    return np.column_stack([row_means(np.where(agrees, part, np.nan)) for part in (x, y)])
 
 
-def _row_sums(values: np.ndarray) -> np.ndarray:
-    """NumPy reduces a short last axis slowly."""
-    return reduce(np.add, values.T)
+def row_means(values: np.ndarray) -> np.ndarray:
+    """`np.nanmean` over a short last axis, which NumPy reduces slowly. It is silent where all is NaN."""
+    known = ~np.isnan(values)
+    total, count = (reduce(np.add, part.T) for part in (np.where(known, values, 0), known.astype(np.int8)))
+    return total / np.where(count, count, np.nan)

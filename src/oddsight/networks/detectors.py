@@ -28,10 +28,10 @@ class Detector:
         self.fingerprint = runtime.fingerprint(self.name)
 
     def open_view(self) -> DetectorView:
-        return self._open_view()
+        return self.loaded()
 
     @cached_property
-    def _open_view(self) -> OpenView:
+    def loaded(self) -> OpenView:
         if self._is_onnx:
             yolo = _Yolo(Path(self.name))
             return lambda: yolo

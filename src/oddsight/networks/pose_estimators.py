@@ -32,7 +32,7 @@ class PoseEstimator:
         self.fingerprint = runtime.fingerprint(name)
 
     @cached_property
-    def network(self) -> PoseNetwork:
+    def loaded(self) -> PoseNetwork:
         return _BlazePose(Path(self.name)) if self._is_file else _VitPose(runtime.converted(self.name, _convert))
 
 

@@ -107,6 +107,7 @@ def load(paths: list[Path], reading: Reading, listener: Listener, known: Known |
             if error.filename != str(path):
                 raise
             rejected.append(f"{path}: {error.strerror}")
+    reading.networks.release()
     if not pieces:
         raise InputError("\n".join(rejected) or "no input was given")
     pieces = _with_people_together(pieces, shelf)

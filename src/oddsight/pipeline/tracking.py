@@ -28,7 +28,7 @@ from oddsight.perception.tracker import Tracker
 from oddsight.perception.views import ViewSampler
 
 _READ_AHEAD_PX = 48_000_000
-_CHUNK_FRAMES = 2000
+_CHUNK_FRAMES = 500
 T = TypeVar("T")
 
 
@@ -47,9 +47,14 @@ class Networks:
     detector: Detector
     pose: PoseEstimator | None = None
 
+    def release(self) -> None:
+        """Free the compiled networks, which are most of a scan's memory. They load again when needed."""
+        for network in filter(None, (self.detector, self.pose)):
+            vars(network).pop("loaded", None)
+
     def tracker(self, size: Size) -> Tracker:
         pose = self.pose
-        return Tracker(size, self.detector.open_view, (lambda: pose.network) if pose else None)
+        return Tracker(size, self.detector.open_view, (lambda: pose.loaded) if pose else None)
 
 
 def tracked(path: Path, networks: Networks, listener: Listener) -> TrackedVideo:

@@ -29,6 +29,7 @@ PRIORS = {
     "size": TailPrior(0.3, 0.8, 10),
     "shape": TailPrior(0.3, 0.8, 10),
     "jolt": TailPrior(0.0, 0.25, 10),
+    "irregularity": TailPrior(0.7, 0.3, 10),
     "linger": TailPrior(0.0, 0.3, 15),
     "posture": TailPrior(0.5, 0.35, 25),
 }
@@ -80,6 +81,8 @@ class Habits:
         scale = self._scale(samples)
         some = slice(None, None, len(samples) // _MOST_FOR_SPEED + 1)
         self._fit_speed(samples[some], scale[some])
+        missed = self._missed(samples[some])
+        self._usual_miss = _centre_and_spread(missed[np.isfinite(missed)], self.passages, 0.3, 0)[0]
         shapes = np.log(samples["width"] / scale)
         self._shape = _centre_and_spread(
             shapes[np.isfinite(shapes)], self.passages, np.log(_WIDTH_PER_HEIGHT), _WIDTH_SPREAD
@@ -95,7 +98,7 @@ class Habits:
     def read(self, samples: np.ndarray) -> dict[str, Reading]:
         scale = self._scale(samples)
         speed = self._speed(samples, scale)
-        readings = {"speed": self._read_speed(samples, speed)}
+        readings = {"speed": self._read_speed(samples, speed), "irregularity": self._read_irregularity(samples)}
         if not np.isnan(samples["width"]).all():
             shape, usual = samples["width"] / scale, np.exp(self._shape[0])
             raw = np.log(shape / usual) / self._shape[1]
@@ -118,6 +121,20 @@ class Habits:
     def on_foot(self) -> bool:
         """Whether they are people, or at least move at a walker's pace."""
         return bool(self._walking) or 0.45 < self._usual_speed / WALKING.get(self._units, np.nan) < 1.6
+
+    def _missed(self, samples: np.ndarray) -> np.ndarray:
+        """DCMU-Net's irregularity without its network: the newest motion against going on as before, at a normal pace.
+
+        It is in units of the usual speed.
+        """
+        usual = self._usual_speed * (samples["height"] if self._units == BODY_HEIGHTS else 1)
+        slowed = usual / np.maximum(np.hypot(samples["before_vx"], samples["before_vy"]), usual)
+        off = (samples[f"now_v{axis}"] - slowed * samples[f"before_v{axis}"] for axis in "xy")
+        return np.hypot(next(off), next(off)) / usual * (samples["steps"] / STEPS) ** 0.3
+
+    def _read_irregularity(self, samples: np.ndarray) -> Reading:
+        missed, usual = self._missed(samples), self._usual_miss
+        return Reading(np.log1p(missed / (usual + 0.1)), np.zeros(len(samples), bool), missed, usual)
 
     def _lost_s(self, samples: np.ndarray, scale: np.ndarray) -> np.ndarray:
         return np.maximum(samples["span_s"] - samples["way"] / scale / self._usual_speed, 0)

@@ -32,6 +32,7 @@ _KINDS = {"speed": "running", "heading": "wrong-way", "place": "unusual-place", 
 _KINDS |= dict.fromkeys(("class", "size"), "unusual-object")
 _KINDS |= dict.fromkeys(("posture", "shape", "jolt"), "unusual-pose")
 _HIGHEST_SURPRISE = 12.0
+_IRREGULARITY_WEIGHT = 0.5
 _COMMON_PASSAGES = 10
 _PEOPLE, _BAGS = 0, FAMILIES.index(BAGS)
 
@@ -79,14 +80,18 @@ class Judge:
     def score(self, samples: np.ndarray, alerts_per_day: float) -> Scored:
         """Each signal's chance is divided by its share, and the score is a soft maximum of their -log10.
 
-        So the strangest signal leads, where a sum would drown it in the noise of the others.
+        So the strangest signal leads, where a sum would drown it in the noise of the others. Irregularity is
+        added on top and raises no alert, since a tracker's jump is irregular too.
         """
         judged = np.isfinite(samples["vx"]) & (families(samples) != _BAGS)
-        odds = np.where(judged, 1.0, np.nan)
+        odds, irregularity = np.where(judged, 1.0, np.nan), np.zeros(len(samples))
         evidence = [pl.DataFrame(schema=EVIDENCE)]
         threshold = self.threshold(alerts_per_day)
         for signal, rows, surprise, reading in self._signals(samples, np.flatnonzero(judged)):
             surprise = np.minimum(surprise, _HIGHEST_SURPRISE)
+            if signal == "irregularity":
+                irregularity[rows] = _IRREGULARITY_WEIGHT * surprise
+                continue
             odds[rows] += SHARES[signal] ** 2 * (100**surprise - 1)
             score = surprise + np.log10(SHARES[signal])
             if (noted := score > WORTH_NOTING).any():
@@ -99,12 +104,16 @@ class Judge:
                     measured=reading.measured[noted], usual=np.broadcast_to(reading.usual, len(rows))[noted],
                 )  # fmt: skip
                 evidence.append(table)
-        return Scored(np.log10(odds) / 2, pl.concat(evidence))
+        return Scored(np.log10(odds) / 2 + irregularity, pl.concat(evidence))
 
     def _fit_family(self, samples: np.ndarray, family: int) -> _Family:
         habits, peaks, periods, passages = self._cross_fit(samples, family)
         if self._suspicious:
-            odd = [outliers(_finite(peaks[signal]), periods, self._odd_periods, PRIORS[signal]) for signal in PRIORS]
+            odd = [
+                outliers(_finite(peaks[signal]), periods, self._odd_periods, PRIORS[signal])
+                for signal in PRIORS
+                if signal in SHARES
+            ]
             if len(odd_passages := passages[np.concatenate(odd)]):
                 odd_objects = samples["object"][np.isin(samples["passage"], odd_passages)]
                 habits, peaks, _, _ = self._cross_fit(samples[~np.isin(samples["object"], odd_objects)], family)

@@ -10,7 +10,7 @@ import polars as pl
 from oddsight.core.frame import CYCLES, FAMILY_OF_LABEL, LABELS, PERSON
 from oddsight.core.tracks import BOX, Recording, Tracks, feet, has_metres
 from oddsight.learning.history import History
-from oddsight.learning.windows import HISTORY_S, Windows, nan_median, steady_velocity, step_windows
+from oddsight.learning.windows import HISTORY_S, STEPS, Windows, nan_median, row_means, steady_velocity, step_windows
 from oddsight.normality.density import lingering, postures
 from oddsight.normality.traffic import PASSAGE_S
 
@@ -27,6 +27,7 @@ SAMPLE = np.dtype(
     + [(name, np.int8) for name in ("label", "ride", "steps")]
     + [(name, np.bool_) for name in ("cut", "keep")]
     + [(name, np.float32) for name in ("x", "y", "vx", "vy", "jolt", "width", "height", "hour", *lingering.FIELDS)]
+    + [(name, np.float32) for name in ("now_vx", "now_vy", "before_vx", "before_vy")]
 )
 """`label` and `ride` index `LABELS`, or are -1. Unknowns are NaN.
 
@@ -84,11 +85,11 @@ class Sampler:
         if self._units != BODY_HEIGHTS:
             points = feet(windows.table, self._units == METRES)
             samples["x"], samples["y"] = points[windows.picks[:, 0]].T
-            samples["vx"], samples["vy"] = np.where(
-                np.isnan(samples["x"]), np.nan, steady_velocity(windows.rates(points)).T
-            )
+            samples["vx"], samples["vy"] = steady_velocity(rates := windows.rates(points)).T
+            _note_halves(rates, samples)
             for name in ("width", "jolt", "height"):
                 samples[name] /= np.where(samples["cut"] | (name == "height"), np.nan, samples["height"])
+        samples["vx"][np.isnan(samples["x"] + samples["y"])] = np.nan
         t = chunk["t"].to_numpy()
         earlier_t = windows.table["t"].shift(fill_value=-1.0).to_numpy()[windows.picks[:, 0]]
         samples["keep"] = np.isfinite(samples["vx"]) & (t // SAMPLE_PERIOD_S != earlier_t // SAMPLE_PERIOD_S)
@@ -109,6 +110,7 @@ class Sampler:
         upward = np.where(top * bottom <= 0, 0, np.where(np.abs(top) < np.abs(bottom), top, bottom))
         rates = np.stack([(left + right) / 2, upward], axis=2)
         velocity = steady_velocity(rates)
+        _note_halves(np.stack([rates[..., 0], bottom], axis=2), samples)
         samples["vx"], samples["vy"] = velocity.T
         samples["jolt"] = nan_median(np.linalg.norm(rates - velocity[:, None], axis=2))
         now = corners[windows.picks[:, 0]]
@@ -117,6 +119,15 @@ class Sampler:
         samples["height"] = np.maximum(nan_median((corners[:, 3] - corners[:, 1])[windows.picks]), 1)
         frame_height = self._size[1] if self._size else np.inf
         samples["cut"] = ((corners[:, 1] < 2) | (corners[:, 3] > 0.99 * frame_height))[windows.picks].any(axis=1)
+
+
+def _note_halves(rates: np.ndarray, samples: np.ndarray) -> None:
+    """The plain mean velocity of the feet over the newer half of each window, and over the older."""
+    newer = np.where(samples["steps"] > STEPS // 2, STEPS // 2, np.where(samples["steps"] == 3, 2, 1))
+    is_newer = np.arange(rates.shape[1]) < newer[:, None]
+    for axis, name in enumerate("xy"):
+        now, before = (row_means(np.where(half, rates[..., axis], np.nan)) for half in (is_newer, ~is_newer))
+        samples[f"now_v{name}"], samples[f"before_v{name}"] = now, np.where(np.isnan(before), now, before)
 
 
 def _lots(objects: np.ndarray) -> np.ndarray:
