@@ -21,6 +21,8 @@ def main():
             oddsight.scan(data / "ucsd-ped2/clips", scratch / "ped2", causal=causal)
             metrics = oddsight.evaluate(scratch / "ped2", data / "ucsd-ped2/labels.parquet")
             common.row("ucsd-ped2", f"frame AUC, causal={causal}", metrics["auc_roc"])
+        events = oddsight.scan(data / "umn-lawn").events
+        common.row("umn-lawn, no model", *(f"{event.clip}: {event.kind}" for event in events))
         for learned, other in ((1, 2), (2, 1)):
             model = oddsight.learn(data / f"umn-lawn/normal/normal{learned}.mp4", scratch / "umn")
             clips = [data / f"umn-lawn/normal/normal{other}.mp4", data / "umn-lawn/escape"]

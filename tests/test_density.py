@@ -60,6 +60,11 @@ def test_a_stampede_is_one_event_and_two_far_apart_are_two(tmp_path, model):
     assert [(len(event.tracks), event.severity) for event in events] == [(6, "critical"), (1, "warning")]
 
 
+def test_with_no_model_a_crowd_that_flees_is_not_taken_for_normal(tmp_path):
+    fleeing = [walker(900 + n, 45, (30 + 20 * n, 290 + 3 * n), (110 + 9 * n, 0), 2) for n in range(20)]
+    assert [event.severity for event in scan(tmp_path, crowd(18), *fleeing).events] == ["critical"]
+
+
 def test_a_visitor_at_night_is_unusual(tmp_path):
     def at(hours, table):
         start = datetime(2026, 3, 2, tzinfo=UTC) + timedelta(hours=hours)

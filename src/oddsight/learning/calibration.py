@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 _IMAGINED_PEAKS = 8
+_CROWD = 4
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,31 @@ class Calibration:
 
 
 def outliers(peaks: np.ndarray, periods: np.ndarray, most_periods: float, prior: TailPrior) -> np.ndarray:
-    """The indices of the largest peaks that the other peaks cannot explain.
+    """The indices of the peaks that the others cannot explain. What fills over `most_periods` periods is normal."""
+    return np.union1d(*(find(peaks, periods, most_periods, prior) for find in (_lone_outliers, _crowd_outliers)))
 
-    As in Rosner's test, the largest group is tried first, so that several anomalies do not hide each other. What
-    happens in more than `most_periods` periods, or to a third of all passages, is this camera's normal.
+
+def _crowd_outliers(peaks: np.ndarray, periods: np.ndarray, most_periods: float, prior: TailPrior) -> np.ndarray:
+    """In a stampede some run slowly, and bridge the gap to the walkers. So periods are held against each other."""
+    period = np.unique(periods, return_inverse=True)[1]
+    order = np.lexsort((-peaks, period))
+    starts, counts = np.unique(period[order], return_index=True, return_counts=True)[1:]
+    crowded = np.flatnonzero(counts >= _CROWD)
+    levels = peaks[order[starts[crowded] + _CROWD - 1]]
+    ranked = np.argsort(-levels, kind="stable")
+    for count in range(min(int(most_periods), len(ranked)), 0, -1):
+        suspect = np.isin(period, crowded[ranked[:count]])
+        if suspect.mean() <= 2 / 3:
+            surprises = Calibration.fit(peaks[~suspect], prior).surprise(np.r_[levels[ranked[count - 1]], peaks])
+            if len(peaks) * 10 ** -surprises[0] < 0.3:
+                return np.flatnonzero(suspect & (surprises[1:] > 1))
+    return order[:0]
+
+
+def _lone_outliers(peaks: np.ndarray, periods: np.ndarray, most_periods: float, prior: TailPrior) -> np.ndarray:
+    """As in Rosner's test, the largest group is tried first, so that several anomalies do not hide each other.
+
+    What happens to a third of all passages is normal.
     """
     order = np.argsort(-peaks, kind="stable")[: max(len(peaks) // 3, min(len(peaks), 1))]
     first_of_period = np.zeros(len(order), bool)

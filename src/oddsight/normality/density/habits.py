@@ -14,7 +14,7 @@ from oddsight.normality.density.samples import BODY_HEIGHTS, METRES, count_passa
 WALKING = {BODY_HEIGHTS: 0.8, METRES: 1.35}
 """People walk at about 1.35 m/s, and are about 1.7 m tall."""
 _SPEED_SPREAD, _WIDTH_PER_HEIGHT, _WIDTH_SPREAD, _HEIGHT_SPREAD = 0.2, 0.38, 0.2, 0.1
-_JOLT = 0.15
+_JOLT, _RUNNING_WALKS = 0.15, 2.2
 _MOST_FOR_SPEED = 15_000
 _LEAST_LOST_S = 20.0
 _PRIOR_PASSAGES = 4
@@ -121,6 +121,13 @@ class Habits:
     def on_foot(self) -> bool:
         """Whether they are people, or at least move at a walker's pace."""
         return bool(self._walking) or 0.45 < self._usual_speed / WALKING.get(self._units, np.nan) < 1.6
+
+    def at_a_run(self, samples: np.ndarray) -> np.ndarray:
+        if not self._walking:
+            return np.zeros(len(samples), bool)
+        return (self._speed(samples, self._scale(samples)) > _RUNNING_WALKS * self._walking) & (
+            samples["steps"] >= STEPS - 1
+        )
 
     def _missed(self, samples: np.ndarray) -> np.ndarray:
         """DCMU-Net's irregularity without its network: the newest motion against going on as before, at a normal pace.

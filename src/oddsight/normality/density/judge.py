@@ -55,6 +55,7 @@ class Judge:
         samples = memory.samples[families(memory.samples) != _BAGS]
         parts = {family: samples[families(samples) == family] for family in range(_BAGS)}
         self._counts = np.array([count_passages(part) for part in parts.values()] + [0])
+        self._all_people = bool(len(parts[_PEOPLE]) and (parts[_PEOPLE]["label"] == 0).all())
         self._main = int(self._counts.argmax())
         for family, part in parts.items():
             seldom = len(np.unique(part["period"])) <= self._odd_periods
@@ -109,6 +110,11 @@ class Judge:
     def _fit_family(self, samples: np.ndarray, family: int) -> _Family:
         habits, peaks, periods, passages = self._cross_fit(samples, family)
         if self._suspicious:
+            running = habits[-1].at_a_run(samples)
+            # People anywhere walk, so a run is not learned unless it recurs, even if everyone in a clip flees.
+            if 0 < len(np.unique(samples["period"][running])) <= self._odd_periods:
+                samples = samples[~np.isin(samples["object"], samples["object"][running])]
+                habits, peaks, periods, passages = self._cross_fit(samples, family)
             odd = [
                 outliers(_finite(peaks[signal]), periods, self._odd_periods, PRIORS[signal])
                 for signal in PRIORS
@@ -127,7 +133,7 @@ class Judge:
         units, fold = self._memory.units, folds(samples)
         # What has no label is taken for a person only if its boxes have a person's shape.
         upright = units == BODY_HEIGHTS and not (samples["width"] > 0.8 * samples["height"]).sum() > len(samples) / 2
-        walkers = family == _PEOPLE and (upright or bool(len(samples) and (samples["label"] == 0).all()))
+        walkers = family == _PEOPLE and (upright or self._all_people)
         habits = [Habits(samples[fold != index], units, walkers, self._placed) for index in range(FOLDS + 1)]
         passages, first, passage = np.unique(samples["passage"], return_index=True, return_inverse=True)
         peaks = {signal: np.full(len(passages), np.nan) for signal in PRIORS}
