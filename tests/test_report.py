@@ -13,8 +13,14 @@ from oddsight.formats.video import Video
 
 @pytest.fixture(scope="module")
 def sprint(street, tmp_path_factory):
-    """Real people at four times their pace, after some at their own."""
-    pictures = street.frames[:50] + street.frames[50::4]
+    """Three people walk, and a fourth breaks into a run."""
+    pictures = [
+        street.with_people(
+            (60 + 7 * index + 19 * max(index - 25, 0), 330),
+            *((700 - 60 * lane - 7 * index, 430 + 60 * lane) for lane in range(3)),
+        )
+        for index in range(43)
+    ]
     return film(tmp_path_factory.mktemp("sprint") / "sprint.mp4", pictures)
 
 
