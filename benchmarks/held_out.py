@@ -62,21 +62,38 @@ def planted_auc(models, pieces, causal):
     return {name: roc_auc_score(kinds[rows] != "", scores[rows]) for name, rows in chosen.items()}
 
 
+def alert_counts(model, recordings):
+    days = sum(recording.duration_s for recording in recordings) / 86_400
+    raised = {
+        rate: sum(len(scan_recording(recording, [model], rate, False).events) for recording in recordings)
+        for rate in (5, 100, 1000)
+    }
+    return round(days * 1440), "; ".join(f"{count} / {rate * days:.1f}" for rate, count in raised.items())
+
+
+def halves_in_time(path):
+    """Of a recording, the first 40 minutes and the rest."""
+    whole = footage.load([path], reading_from({}), Listener()).shelved[0].open()
+    for wanted in (lambda t: t < 2400, lambda t: t >= 2400):
+        times_s = whole.clips[0].frame_times_s
+        clip = replace(
+            whole.clips[0], frame_times_s=times_s[wanted(times_s)], first_frame=int(wanted(times_s).argmax())
+        )
+        yield [replace(whole, clips=(clip,), tracks=whole.tracks.filter(wanted(pl.col("t"))))]
+
+
 def main():
     options = common.parser(__doc__).parse_args()
-    common.row("Set", "Planted AUC", "Causal", "Held-out minutes", "Alerts raised / allowed at 5, 100 and 1,000 a day")
+    common.row("Set", "Held-out minutes", "Alerts raised / allowed at 5, 100 and 1,000 a day", "Planted AUC", "Causal")
     for name in SETS:
         learned, held_out = split(options.data / name / "train.parquet")
-        model = Density()
-        model.learn(learned, Listener())
+        (model := Density()).learn(learned, Listener())
         pieces = with_anomalies(held_out)
-        days = sum(recording.duration_s for recording in held_out) / 86_400
-        raised = {
-            rate: sum(len(scan_recording(recording, [model], rate, False).events) for recording in held_out)
-            for rate in (5, 100, 1000)
-        }
         aucs = [planted_auc([model], pieces, causal)["all"] for causal in (False, True)]
-        common.row(name, *aucs, round(days * 1440), "; ".join(f"{n} / {rate * days:.1f}" for rate, n in raised.items()))
+        common.row(name, *alert_counts(model, held_out), *aucs)
+    learned, held_out = halves_in_time(options.data / "grand-central")
+    (model := Density()).learn(learned, Listener())
+    common.row("grand-central", *alert_counts(model, held_out))
 
 
 if __name__ == "__main__":

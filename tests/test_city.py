@@ -77,6 +77,12 @@ def test_standing_is_normal_at_a_bus_stop_and_not_beside_it(tmp_path):
     assert [(event.kind, event.tracks) for event in events] == [("stationary", [2002])]
 
 
+@pytest.mark.parametrize("model", ["density"], indirect=True)
+def test_a_track_that_was_lost_for_a_while_did_not_stand_still(tmp_path, model):
+    rows = street_tracks(1, 1).with_columns(pl.col("time") + pl.duration(seconds=100 * (pl.int_range(pl.len()) > 10)))
+    assert not oddsight.scan(saved(tmp_path / "a.parquet", rows), model=model).events
+
+
 def test_a_bus_on_a_detour_is_found_and_a_gps_jump_is_not(tmp_path):
     random = np.random.default_rng(0)
 

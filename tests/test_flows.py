@@ -63,6 +63,11 @@ def test_the_number_of_routes_can_be_given(hall, count):
     assert routes["route"].drop_nulls().n_unique() == count
 
 
+def test_an_id_that_returns_is_one_track_unless_a_day_has_passed(tmp_path):
+    walks = [on_floor(1, start_s, (0, 0), (1.3, 0)) for start_s in (0, 600, 90_000)]
+    assert oddsight.flows(saved(tmp_path / "a.parquet", *walks)).routes["track"].to_list() == [1, 1]
+
+
 def test_visits_counts_trips_and_occupancy(hall):
     venus = hall.tables["zones"].row(1, named=True)
     assert (venus["visits"], venus["median_dwell_s"]) == pytest.approx((30, 4 / 1.3), abs=0.25)

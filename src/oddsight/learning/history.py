@@ -31,7 +31,9 @@ class Past:
         ticks = (position == self.first) | (np.diff(period, prepend=0) != 0)
         return np.maximum.accumulate(position * ticks)[self.new]
 
-    def resampled(self, values: np.ndarray, rows: np.ndarray, back_s: np.ndarray, longest_gap_s: float) -> np.ndarray:
+    def resampled(
+        self, values: np.ndarray, rows: np.ndarray, back_s: np.ndarray, longest_gap_s: np.ndarray | float
+    ) -> np.ndarray:
         """`values`, given for each row of `table`, at times before `rows`. NaN before a track and in its gaps."""
         keys = self.keys
         wanted = keys[rows, None] - np.round(back_s * 1000).astype(np.int64)

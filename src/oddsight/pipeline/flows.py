@@ -16,7 +16,7 @@ from oddsight.rules.crossings import Crossings
 from oddsight.rules.visits import Visits
 
 _SAME_ROUTE_HEIGHTS = 0.6
-_LONGEST_STEP_S = 60.0
+_LONGEST_STEP_S, _SAME_TRACK_S = 60.0, 3600.0
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,7 @@ def camera_flows(recordings: list[Recording], camera: Camera, route_count: int |
     visited = usage.visits(inside)
     occupancy = usage.occupancy(rows, inside, np.column_stack([starts_s, starts_s + durations_s]))
     tables = {
-        "routes": rows.select("clip", "track", "person")
-        .unique(maintain_order=True)
-        .join(journeys.select("person", "route"), on="person", maintain_order="left")
-        .drop("person"),
+        "routes": _route_of_each_track(journeys, by_receiver="lat" in used[0].columns and not recordings[0].ground),
         "route-summary": journeys.drop_nulls("route")
         .group_by("route")
         .agg(
@@ -126,6 +123,14 @@ def _journeys(rows: pl.DataFrame, routes: Routes) -> pl.DataFrame:
     )
     route = pl.Series(routes.route, dtype=pl.Int32).replace(0, None)
     return journeys.with_columns(route=route, to_nearest_route=routes.distance)
+
+
+def _route_of_each_track(journeys: pl.DataFrame, by_receiver: bool) -> pl.DataFrame:
+    """A tracker's id that returns within the hour is one track, on the route of its longest part. A GPS's is not."""
+    away_s = (pl.col("start_s") - (pl.col("start_s") + pl.col("duration_s")).shift()).over("clip", "track")
+    parts = journeys.with_columns(new=(away_s > _SAME_TRACK_S).fill_null(True) | by_receiver)
+    tracks = parts.group_by("clip", "track", pl.col("new").cum_sum().over("clip", "track"), maintain_order=True)
+    return tracks.agg(pl.col("route").get(pl.col("duration_s").arg_max())).drop("new")
 
 
 def _line_counts(crossed: list[pl.DataFrame], lines: list[str]) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import polars as pl
 
 from oddsight.learning import dawdling
 from oddsight.learning.calibration import TailPrior
@@ -16,6 +17,8 @@ WALKING = {BODY_HEIGHTS: 0.8, METRES: 1.35}
 _SPEED_SPREAD, _WIDTH_PER_HEIGHT, _WIDTH_SPREAD, _HEIGHT_SPREAD = 0.2, 0.38, 0.2, 0.1
 _JOLT, _RUNNING_WALKS = 0.15, 2.2
 _MOST_FOR_SPEED = 15_000
+_WELL_TRODDEN_OBJECTS = 10
+"""Fewer cannot show where nobody goes, or where nobody stops."""
 _LEAST_LOST_S = 20.0
 _PRIOR_PASSAGES = 4
 _MOVING_SHARE = 0.3
@@ -71,6 +74,7 @@ class Habits:
         self._units = units
         self._walking = WALKING.get(units) if walkers else None
         self._placed = placed and self.passages >= 3
+        self._well_trodden = pl.Series(samples["object"]).n_unique() >= _WELL_TRODDEN_OBJECTS
         self._perspective: np.ndarray | None = None
         if self._placed:
             points = np.column_stack([samples["x"], samples["y"]]).astype(float)
@@ -150,7 +154,7 @@ class Habits:
         lost_s, usual_s = self._lost_s(samples, scale), self._usual_lost_s[self._cells(samples, lingering.CELLS)]
         long = (lost_s > np.maximum(_LEAST_LOST_S, 1.5 * usual_s)) & (lost_s > 0.45 * samples["span_s"])
         kinds = dawdling.kinds(samples["stride"] / scale / self._usual_speed, samples["straightness"])
-        return Reading((lost_s - usual_s) / (usual_s + 5), long, lost_s, usual_s, kinds=kinds)
+        return Reading((lost_s - usual_s) / (usual_s + 5), long & self._well_trodden, lost_s, usual_s, kinds=kinds)
 
     def flow(self) -> np.ndarray:
         if not self._placed:
@@ -272,7 +276,7 @@ class Habits:
         distance = (self._path_distance[cells] + beyond * self._span) / scale
         detour_s = distance / max(self._usual_speed, self._walking or 0)
         raw = self._place_raw[cells] + 2 * np.log10(1 + np.nan_to_num(detour_s))
-        return Reading(raw, detour_s > 1.25, distance, 0.0)
+        return Reading(raw, (detour_s > 1.25) & self._well_trodden, distance, 0.0)
 
     def _fit_headings(self, moving: np.ndarray) -> None:
         bins = self._cells(moving, _HEADING_CELLS) * _HEADINGS + _heading_bins(moving)

@@ -12,12 +12,13 @@ FIELDS = ("span_s", "stride", "way", "straightness")
 """Of a track's last minute: its length in time, a typical speed, the net way, and that over the whole way."""
 CELLS = 32
 _WINDOW_S, _WINDOW_ROWS, _SHORTEST_S, _TICK_S = 60.0, 7, 10.0, 2.0
+_LONGEST_GAP_S = 8.0
 _PRIOR_LOST_S, _PRIOR_OBJECTS, _PRIOR_OBJECTS_A_CELL = 25.0, 1.0, 0.5
 
 
 class Lookback:
     def __init__(self, in_metres: bool) -> None:
-        self._in_metres, self._history = in_metres, History(_WINDOW_S + _TICK_S)
+        self._in_metres, self._history = in_metres, History(_WINDOW_S + _TICK_S + _LONGEST_GAP_S)
 
     def update(self, chunk: Tracks) -> np.ndarray:
         """`FIELDS` by rows; NaN for a young track. Sparse tracks look back over rows instead of a minute."""
@@ -27,16 +28,20 @@ class Lookback:
         age_ms = past.t_ms[ticks] - past.t_ms[past.first[ticks]]
         old = age_ms >= 1000 * _SHORTEST_S
         ends, end_of_row = np.unique(ticks[old], return_inverse=True)
-        age_s, rows_s = (
-            (past.t_ms[ends] - past.t_ms[np.maximum(back, past.first[ends])]) / 1000
-            for back in (0, ends - _WINDOW_ROWS + 1)
-        )
-        span_s = np.minimum(age_s, np.maximum(rows_s, _WINDOW_S))
+        age_s = (past.t_ms[ends] - past.t_ms[past.first[ends]]) / 1000
+        recent = np.maximum(ends[:, None] - np.arange(_WINDOW_ROWS), past.first[ends, None])
+        gaps_s = -np.diff(past.t_ms[recent], axis=1) / 1000
+        step_s = np.where(gaps_s > 0, gaps_s, BREAK_S).min(axis=1)
+        span_s = np.minimum(age_s, np.maximum((_WINDOW_ROWS - 1) * step_s, _WINDOW_S))
+        # Nothing is known of what a track did while it was lost for long.
+        longest_gap_s = np.maximum(_LONGEST_GAP_S, 4 * step_s)[:, None]
         points = past.table.select(pl.col("x", "y")).to_numpy(order="c")
-        path = past.resampled(points, ends, span_s[:, None] * np.linspace(1, 0, dawdling.POINTS), BREAK_S)
+        path = past.resampled(points, ends, span_s[:, None] * np.linspace(1, 0, dawdling.POINTS), longest_gap_s)
         stride, length, way = dawdling.measure(path, span_s)
         values = np.full((len(FIELDS), len(chunk)), np.nan, "f4")
-        values[:, old] = np.array([span_s, stride, way, way / np.maximum(length, 1e-9)])[:, end_of_row]
+        values[:, old] = np.array(
+            [span_s, stride, np.where(np.isnan(length), np.nan, way), way / np.maximum(length, 1e-9)]
+        )[:, end_of_row]
         return values
 
 
