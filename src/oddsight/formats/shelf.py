@@ -1,6 +1,7 @@
 """Keeps tables in memory up to a budget and on disk beyond it, so that memory does not grow with the input."""
 
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,7 +22,7 @@ class Shelf:
     """Its files last as long as it does."""
 
     def __init__(self) -> None:
-        self._held_bytes, self._count = 0.0, 0
+        self._held_bytes, self._count, self._lock = 0.0, 0, threading.Lock()
 
     @cached_property
     def _folder(self) -> tempfile.TemporaryDirectory[str]:
@@ -30,11 +31,12 @@ class Shelf:
 
     def put(self, table: pl.DataFrame) -> pl.LazyFrame:
         size = table.estimated_size()
-        if size < _SMALL_BYTES or self._held_bytes + size <= _BUDGET_BYTES:
-            self._held_bytes += size
-            return table.lazy()
-        self._count, self._held_bytes = self._count + 1, _BUDGET_BYTES
-        path = Path(self._folder.name, f"{self._count}.parquet")
+        with self._lock:
+            if size < _SMALL_BYTES or self._held_bytes + size <= _BUDGET_BYTES:
+                self._held_bytes += size
+                return table.lazy()
+            self._count, self._held_bytes = self._count + 1, _BUDGET_BYTES
+            path = Path(self._folder.name, f"{self._count}.parquet")
         with writing(path):
             table.write_parquet(path, compression="lz4", row_group_size=_ROW_GROUP)
         return pl.scan_parquet(path, glob=False)

@@ -1,6 +1,9 @@
 """Footage through normality and alerts."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
     from oddsight.core.site import Site
 
 _MOMENTS, _MOST_PATH_POINTS, _MOST_CONES = 6, 50, 50
+_CAMERAS_AT_ONCE = 2
+"""NumPy and Polars release the interpreter for most of the work. Each camera more costs its memory."""
 _FORESIGHT_PERIOD_S, _FORESIGHT_ROWS = 0.2, 5000
 
 
@@ -63,20 +68,26 @@ def scan_footage(
         for model in models
         if isinstance(model, Surveyor)
     ]
-    cameras, done, shelf = [], 0, Shelf()
-    # Postures are learned from all cameras together. All else needs only one camera in memory at a time.
+    # Postures are learned from all cameras together. All else needs only its own camera in memory.
     pooled = not (models or causal) and any("pose" in one.outline.tracks.columns for one in footage.shelved)
     everyone = _taught(footage.shelved, listener) if pooled else None
-    with listener.task("Scoring", len(footage.shelved)) as report:
-        for name, recordings in footage.cameras.items():
-            knowing = [model for model in models if name in model.cameras()]
-            chosen = knowing or models or [LearningDensity() if causal else everyone or _taught(recordings, Listener())]
-            share, scans = (alerts_per_day or ALERTS_PER_DAY) / len(chosen), []
-            for recording in Opened(recordings):
-                scans.append(scan_recording(recording, chosen, share, causal, footage.site, shelf=shelf))
-                report(done := done + 1)
-            taught_by: Any = "model" if knowing else "nobody" if models else "input"
-            cameras.append(CameraScan(name, _without_overlap(scans), chosen[0].lesson(name, share), taught_by))
+    shelf, done, stopped = Shelf(), count(1), threading.Event()
+
+    def scan_camera(name: str, recordings: list[Shelved]) -> CameraScan:
+        knowing = [model for model in models if name in model.cameras()]
+        chosen = knowing or models or [LearningDensity() if causal else everyone or _taught(recordings, Listener())]
+        share, scans = (alerts_per_day or ALERTS_PER_DAY) / len(chosen), []
+        for recording in takewhile(lambda _: not stopped.is_set(), Opened(recordings)):
+            scans.append(scan_recording(recording, chosen, share, causal, footage.site, shelf=shelf))
+            report(next(done))
+        taught_by: Any = "model" if knowing else "nobody" if models else "input"
+        return CameraScan(name, _without_overlap(scans), chosen[0].lesson(name, share), taught_by)
+
+    with listener.task("Scoring", len(footage.shelved)) as report, ThreadPoolExecutor(_CAMERAS_AT_ONCE) as pool:
+        try:
+            cameras = list(pool.map(scan_camera, footage.cameras, footage.cameras.values()))
+        finally:
+            stopped.set()
     if strangers := [camera.name for camera in cameras if camera.taught_by == "nobody"]:
         listener.inform(f"New to the model, and judged on what holds for any camera: {', '.join(strangers[:20])}")
     return cameras, next(iter(surveys), None)
