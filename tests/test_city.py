@@ -47,6 +47,11 @@ def test_the_plateau_is_free_of_scale_and_share(scale, counts):
     assert (errors > plateau_threshold(errors)).sum() == pytest.approx(counts[1], abs=1)
 
 
+def test_a_long_tail_with_no_gap_still_has_a_threshold():
+    errors = np.random.default_rng(0).lognormal(0, 0.4, 5000) * np.r_[np.ones(4500), np.linspace(1, 0.002, 500) ** -1.4]
+    assert 20 < (errors > plateau_threshold(errors)).sum() < 500
+
+
 @pytest.fixture(scope="module", params=["track-vae", "density"])
 def model(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("city")
@@ -77,7 +82,6 @@ def test_standing_is_normal_at_a_bus_stop_and_not_beside_it(tmp_path):
     assert [(event.kind, event.tracks) for event in events] == [("stationary", [2002])]
 
 
-@pytest.mark.parametrize("model", ["density"], indirect=True)
 def test_a_track_that_was_lost_for_a_while_did_not_stand_still(tmp_path, model):
     rows = street_tracks(1, 1).with_columns(pl.col("time") + pl.duration(seconds=100 * (pl.int_range(pl.len()) > 10)))
     assert not oddsight.scan(saved(tmp_path / "a.parquet", rows), model=model).events

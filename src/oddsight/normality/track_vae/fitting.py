@@ -12,7 +12,7 @@ from oddsight.normality.track_vae.features import SETS
 from oddsight.normality.track_vae.plateau import plateau_threshold
 
 _USUAL_SHARE = 0.92
-LEEWAY = 4.0
+_LEEWAY = 4.0
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,14 @@ def fit(sample: Sample, settings: TrackVaeSettings, seed: int, listener: Listene
     return coder, oddness
 
 
+def lowest_threshold(learned_errors: np.ndarray) -> float:
+    """Well under the learned sample's own, and never above that sample's common errors."""
+    return min(plateau_threshold(learned_errors) / _LEEWAY, float(np.quantile(learned_errors, 0.99)))
+
+
 def threshold_for(errors: np.ndarray, learned_errors: np.ndarray) -> float:
-    """The plateau of `errors`. It is never far under that of the learned sample, which stands in for a few tracks."""
-    learned = plateau_threshold(learned_errors)
-    return max(plateau_threshold(errors), learned / LEEWAY) if len(errors) >= 200 else learned
+    """The plateau of `errors`. That of the learned sample stands in for a few tracks."""
+    return max(plateau_threshold(errors if len(errors) >= 200 else learned_errors), lowest_threshold(learned_errors))
 
 
 def search(

@@ -21,7 +21,6 @@ from oddsight.normality.track_vae import fitting, types
 from oddsight.normality.track_vae.coder import Coder, TrackVaeSettings
 from oddsight.normality.track_vae.features import SETS, Features, Grid
 from oddsight.normality.track_vae.paths import FEWEST_POINTS, Gait, even_paths
-from oddsight.normality.track_vae.plateau import plateau_threshold
 from oddsight.normality.traffic import Traffic
 
 _SAMPLE, _FEWEST = 5000, 10
@@ -133,7 +132,7 @@ class TrackVae:
         return fitting.Sample(table, features.paths.lengths), features.paths.tracks
 
     def survey(self, recordings: Sequence[Recording], alerts_per_day: float | None, listener: Listener) -> Survey:
-        floor = 0 if alerts_per_day else plateau_threshold(self._learned_errors) / fitting.LEEWAY
+        floor = 0 if alerts_per_day else fitting.lowest_threshold(self._learned_errors)
         statistics = [np.empty((0, 6, self._settings.latent), "f4")]
         with listener.task("Rebuilding trajectories", len(recordings)) as report:
             for done, recording in enumerate(recordings, start=1):

@@ -9,6 +9,7 @@ import numpy as np
 from oddsight.core.tracks import Tracks, usual_step_s
 
 FEWEST_POINTS = 5
+_ABSENT_PERIODS = 8
 _IMPOSSIBLE_SPEEDS = 2.0
 """Times the speed that one step in twenty reaches."""
 
@@ -71,6 +72,7 @@ def even_paths(tracks: Tracks, gait: Gait) -> EvenPaths:
         np.flatnonzero(flags) for flags in (tracks["track"].is_first_distinct(), tracks["track"].is_last_distinct())
     )
     own = tracks["track"].rle_id().to_numpy()
+    t = _without_absences(t, points, own, gait)
     lengths = ((t[last] - t[first]) / gait.period_s + 1.01).astype(int)
     # One axis for all, on which the trajectories follow each other and the even steps are whole numbers.
     origins = np.cumsum(lengths + 1) - lengths - 1
@@ -85,6 +87,15 @@ def even_paths(tracks: Tracks, gait: Gait) -> EvenPaths:
     smooth[1:-1] = (even[:-2] + even[1:-1] + even[2:]) / 3
     smooth[tips] = even[tips]
     return EvenPaths(ids[first[kept]], lengths, smooth)
+
+
+def _without_absences(t: np.ndarray, points: np.ndarray, own: np.ndarray, gait: Gait) -> np.ndarray:
+    """A track that was lost for long is not known to have stood still. It crosses the gap at the usual speed."""
+    gaps_s, skipped_s = np.diff(t), np.zeros(len(t))
+    lost = np.flatnonzero((gaps_s > _ABSENT_PERIODS * gait.period_s) & (own[1:] == own[:-1]))
+    crossing_s = np.hypot(*(points[lost + 1] - points[lost]).T) / max(gait.usual_speed, 1e-9)
+    skipped_s[lost + 1] = np.maximum(gaps_s[lost] - np.maximum(crossing_s, gait.period_s), 0)
+    return t - np.cumsum(skipped_s) if len(lost) else t
 
 
 def _between(wanted: np.ndarray, axis: np.ndarray, points: np.ndarray) -> np.ndarray:
