@@ -4,10 +4,10 @@ BIN := .venv/bin
 
 .PHONY: demo test lint pose install
 
-# The shell reads VIDEO from the environment, so that any file name is safe.
-demo: export VIDEO := $(value VIDEO)
+# The shell reads the name from the environment, so that any file name is safe.
+demo: export FOOTAGE := $(value VIDEO)
 demo: pose $(if $(findstring file,$(origin VIDEO)),build/vtest.avi)
-	$(BIN)/oddsight scan -o demo -- "$$VIDEO"
+	$(BIN)/oddsight scan -o demo -- "$$FOOTAGE"
 
 test: pose build/vtest.avi
 	@command -v chromium >/dev/null || scripts/get-browser.sh

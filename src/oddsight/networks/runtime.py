@@ -11,6 +11,7 @@ from typing import Any
 from oddsight.core.errors import OddsightError, SettingError
 from oddsight.formats.atomic import cache_folder
 
+_WITHOUT_BFLOAT16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
 _RECIPE = 1
 """Raise it when a conversion changes, so that cached networks and the tracks made with them are made again."""
 
@@ -69,4 +70,8 @@ def core() -> Any:
 def compiled(model: Any) -> Any:
     """Compile a model or a model file. OpenVINO picks bfloat16 on processors that have it, else float32."""
     # Pinned threads would fight the decoder for one core.
-    return core().compile_model(model, "CPU", {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False})
+    settings = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    # It picks bfloat16 even where oneDNN has been barred from using it, and then cannot compile.
+    if os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in _WITHOUT_BFLOAT16:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
+    return core().compile_model(model, "CPU", settings)
