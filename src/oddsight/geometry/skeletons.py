@@ -1,5 +1,7 @@
 """The place and size of a body, from whichever of its joints are seen. Joints have the shape (rows, 17, 2)."""
 
+from functools import reduce
+
 import numpy as np
 
 from oddsight.core.pose import STANDING_Y
@@ -10,10 +12,11 @@ _MARGINS = np.array([-0.06, -0.065, 0.06, 0.07], "f4")
 
 
 def seen_mean(values: np.ndarray, axis: int = 1) -> np.ndarray:
-    """`np.nanmean`, but silent where all is NaN."""
+    """`np.nanmean` for a short axis, which NumPy reduces slowly. It is silent where all is NaN."""
     seen = ~np.isnan(values)
-    count = seen.sum(axis=axis, dtype=values.dtype)
-    return np.where(seen, values, 0).sum(axis=axis) / np.where(count, count, np.nan)
+    parts = np.where(seen, values, 0), seen.astype(values.dtype)
+    total, count = (reduce(np.add, np.moveaxis(part, axis, 0)) for part in parts)
+    return total / np.where(count, count, np.nan)
 
 
 def body_frames(joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from oddsight.core.tracks import BREAK_S, Tracks
+from oddsight.geometry.skeletons import seen_mean
 from oddsight.learning.history import Past
 
 STEP_S = 0.125
@@ -68,11 +69,4 @@ def steady_velocity(rates: np.ndarray) -> np.ndarray:
     x, y = np.moveaxis(rates, 2, 0)
     deviation = np.abs(x - nan_median(x)[:, None]) + np.abs(y - nan_median(y)[:, None])
     agrees = deviation <= 3 * nan_median(deviation)[:, None] + 1e-6
-    return np.column_stack([row_means(np.where(agrees, part, np.nan)) for part in (x, y)])
-
-
-def row_means(values: np.ndarray) -> np.ndarray:
-    """`np.nanmean` over a short last axis, which NumPy reduces slowly. It is silent where all is NaN."""
-    known = ~np.isnan(values)
-    total, count = (reduce(np.add, part.T) for part in (np.where(known, values, 0), known.astype(np.int8)))
-    return total / np.where(count, count, np.nan)
+    return np.column_stack([seen_mean(np.where(agrees, part, np.nan)) for part in (x, y)])

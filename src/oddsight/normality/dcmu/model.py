@@ -95,12 +95,15 @@ class Dcmu:
         return halves
 
     def _positions(self, recording: Recording) -> Tracks:
+        self._require_units(recording)
+        return windows.positions(recording.tracks, self._frame)
+
+    def _require_units(self, recording: Recording) -> None:
         tracks, frame = recording.tracks, self._frame
         fits = has_metres(tracks) if frame.in_metres else has_pixels(tracks) if frame.unit else "x1" in tracks.columns
         if not fits:
             needs = "positions in metres" if frame.in_metres else "positions in pixels" if frame.unit else "boxes"
             raise InputError(f"clip {recording.clips[0].name}: this dcmu model needs {needs}")
-        return windows.positions(tracks, frame)
 
     def _examples(
         self,
@@ -182,7 +185,7 @@ class Dcmu:
 
     def stream(self, recording: Recording) -> Stream:
         if len(recording.tracks):
-            self._positions(Recording(recording.clips, recording.offsets_s, recording.tracks.head(1000)))
+            self._require_units(recording)
         return Stream(self._predictor(), self._frame, self._layers(recording))
 
     def scorer(self, recording: Recording, alerts_per_day: float) -> Scorer:

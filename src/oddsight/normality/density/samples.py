@@ -9,8 +9,9 @@ import polars as pl
 
 from oddsight.core.frame import CYCLES, FAMILY_OF_LABEL, LABELS, PERSON
 from oddsight.core.tracks import BOX, Recording, Tracks, feet, has_metres
+from oddsight.geometry.skeletons import seen_mean
 from oddsight.learning.history import History
-from oddsight.learning.windows import HISTORY_S, STEPS, Windows, nan_median, row_means, steady_velocity, step_windows
+from oddsight.learning.windows import HISTORY_S, STEPS, Windows, nan_median, steady_velocity, step_windows
 from oddsight.normality.density import lingering, postures
 from oddsight.normality.traffic import PASSAGE_S
 
@@ -126,7 +127,7 @@ def _note_halves(rates: np.ndarray, samples: np.ndarray) -> None:
     newer = np.where(samples["steps"] > STEPS // 2, STEPS // 2, np.where(samples["steps"] == 3, 2, 1))
     is_newer = np.arange(rates.shape[1]) < newer[:, None]
     for axis, name in enumerate("xy"):
-        now, before = (row_means(np.where(half, rates[..., axis], np.nan)) for half in (is_newer, ~is_newer))
+        now, before = (seen_mean(np.where(half, rates[..., axis], np.nan)) for half in (is_newer, ~is_newer))
         samples[f"now_v{name}"], samples[f"before_v{name}"] = now, np.where(np.isnan(before), now, before)
 
 
