@@ -1,6 +1,7 @@
 """What the benchmarks share: where the data is, and how a whole command is measured."""
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
@@ -13,6 +14,10 @@ import polars as pl
 
 from oddsight.formats.atomic import cache_folder
 
+_FIGURES = Path(__file__).with_name("figures.json")
+_TOLERANCE = 0.015
+"""Processors with and without bfloat16 differ by about this much."""
+_fallen = []
 _PEAK = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
@@ -40,12 +45,12 @@ def measure(*command, env=None):
     return Cost(time.perf_counter() - started_s, int(run.stdout) / 1024)
 
 
-def oddsight_command(scratch, *arguments):
-    """Run with converted networks but no cached tracks."""
+def oddsight_command(scratch, *arguments, keep=()):
+    """Run with converted networks, but with no other part of the cache than those to `keep`."""
     cache = Path(scratch) / "cache"
     shutil.rmtree(cache, ignore_errors=True)
     cache.mkdir()
-    for kind in ("networks", "compiled"):
+    for kind in ("networks", "compiled", *keep):
         (cache / kind).symlink_to(cache_folder(kind))
     return measure(sys.executable, "-m", "oddsight", *arguments, env=os.environ | {"ODDSIGHT_CACHE": str(cache)})
 
@@ -64,3 +69,17 @@ def row(*cells):
 def spread(values):
     """The mean, and half the range."""
     return f"{sum(values) / len(values):.3f} ± {(max(values) - min(values)) / 2:.3f}"
+
+
+def held(name, figure):
+    """Print an accuracy, and hold it against the one in figures.json. `run` fails if it has fallen."""
+    committed = json.loads(_FIGURES.read_text()).get(name)
+    if committed is None or figure < committed - _TOLERANCE:
+        _fallen.append(f"{name}: {figure:.3f}, where {_FIGURES.name} has {committed}")
+    row(name, figure)
+
+
+def run(main):
+    main()
+    if _fallen:
+        sys.exit("\n".join(_fallen))

@@ -63,7 +63,7 @@ def test_vitpose_in_a_folder(tmp_path):
     model = transformers.VitPoseForPoseEstimation(transformers.VitPoseConfig(backbone_config=backbone, num_labels=17))
     model.save_pretrained(tmp_path)
     (tmp_path / "preprocessor_config.json").write_text("{}")
-    network = PoseEstimator(str(tmp_path)).loaded
+    network = PoseEstimator(str(tmp_path)).open()
     joints = network.joints(np.stack([PICTURE[:256, :192]] * 3))
     assert joints.shape == (3, 17, 3)
     assert ((joints[..., :2] >= 0) & (joints[..., :2] < (192, 256))).all()

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from oddsight.api import InputError, calibrate, evaluate, flows, forecast, learn, scan, track
+    from oddsight.api import InputError, calibrate, evaluate, flows, forecast, learn, recognize, scan, teach, track
 
-__all__ = ["InputError", "calibrate", "evaluate", "flows", "forecast", "learn", "scan", "track"]
+__all__ = ["InputError", "calibrate", "evaluate", "flows", "forecast", "learn", "recognize", "scan", "teach", "track"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from oddsight.core.findings import KINDS, Event, Finding, Severity, TrackId
+from oddsight.core.findings import KINDS, RECOGNISED, Event, Finding, Severity, TrackId
 from oddsight.core.tracks import Recording
 
 _CRITICAL_CROWD = 5
@@ -17,17 +17,20 @@ def event_from(
     priority: Sequence[str] = (),
 ) -> Event:
     """With `alerting` false it is a moment below the threshold, which only the report shows."""
-    kinds = [*priority, *KINDS]
+    added = [one.kind for one in sorted(findings, key=lambda one: one.rank) if one.box and one.kind not in RECOGNISED]
+    kinds = [*priority, *RECOGNISED, *added, *KINDS]
     findings = sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.score, finding.start))
+    own = {finding.track: None if finding.track is None else own_ids[finding.track] for finding in findings}
     lead = findings[0]
     first = min(findings, key=lambda finding: (finding.start, str(finding.track)))
     clip, offset_s = recording.clip_at(first.start)
     involved = len({finding.track for finding in findings if finding.kind == lead.kind})
-    grave = any(finding.kind == "touch" for finding in findings) or (
+    grave = any(finding.kind in ("touch", *RECOGNISED) for finding in findings) or (
         lead.kind == "running" and involved >= _CRITICAL_CROWD
     )
     severity: Severity = "critical" if grave else "warning"
-    name = f"{clip.camera}\n{clip.name}\n{own_ids[first.track]}\n{first.start - offset_s:.3f}\n{alerting}"
+    who = (first.kind, first.box) if first.track is None else own[first.track]
+    name = f"{clip.camera}\n{clip.name}\n{who}\n{first.start - offset_s:.3f}\n{alerting}"
     return Event(
         id=hashlib.sha256(name.encode()).hexdigest()[:12],
         camera=clip.camera,
@@ -38,12 +41,12 @@ def event_from(
         kind=lead.kind,
         severity=severity if alerting else "info",
         score=round(max(finding.score for finding in findings), 3),
-        tracks=sorted({own_ids[finding.track] for finding in findings}),
+        tracks=sorted({track for track in own.values() if track is not None}),
         zone=next((finding.zone for finding in findings if finding.zone), None),
         reason=lead.reason + (f" ({involved} people)" if involved > 1 and lead.kind == "running" else ""),
         findings=[
-            vars(finding)
-            | {"track": own_ids[finding.track]}
+            {key: value for key, value in vars(finding).items() if key != "rank" and (key != "box" or value)}
+            | {"track": own[finding.track]}
             | {key: round(getattr(finding, key) - offset_s, 3) for key in ("start", "end", "peak")}
             | {key: round(getattr(finding, key), 3) for key in ("score", "measured", "usual")}
             for finding in findings

@@ -15,6 +15,14 @@ def reason(peak: Mapping[str, Any]) -> str:
     person = subject == "person"
     others = "people" if person else "others"
     match signal:
+        case "fall" if unit != "probability":
+            return f"Fell by {measured:.1f} body heights and stayed down, where people stay on their feet"
+        case "fall":
+            return (
+                f"Dropped suddenly, and seems to lie on the floor: {100 * measured:.0f}% sure, where 50% is a toss-up"
+            )
+        case "recognised":
+            return f"Looks like {subject}: {100 * measured:.0f}% sure, where 50% is a toss-up"
         case "touch":
             text = f"reaching a hand {measured:.2f} body heights into {zone}, which is protected"
         case "zone-entry":

@@ -5,8 +5,22 @@ from oddsight.api.evaluating import evaluate
 from oddsight.api.flowing import flows
 from oddsight.api.forecasting import forecast
 from oddsight.api.learning import learn
+from oddsight.api.recognizing import recognize
 from oddsight.api.scanning import Scan, scan
+from oddsight.api.teaching import teach
 from oddsight.api.tracking import track
 from oddsight.core.errors import InputError
 
-__all__ = ["InputError", "Scan", "calibrate", "evaluate", "flows", "forecast", "learn", "scan", "track"]
+__all__ = [
+    "InputError",
+    "Scan",
+    "calibrate",
+    "evaluate",
+    "flows",
+    "forecast",
+    "learn",
+    "recognize",
+    "scan",
+    "teach",
+    "track",
+]

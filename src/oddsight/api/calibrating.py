@@ -12,6 +12,7 @@ from oddsight.core.errors import InputError
 from oddsight.core.frame import Size
 from oddsight.core.listener import Listener
 from oddsight.formats.atomic import staged_file
+from oddsight.formats.pictures import read_picture
 from oddsight.formats.video import Video
 from oddsight.geometry import calibrating
 from oddsight.perception.placing import estimated_ground
@@ -36,7 +37,6 @@ def calibrate(
 ) -> Calibrated:
     """Check a camera's calibration on a video or a picture. With none in `site`, estimate one from its people."""
     from oddsight.core.site import Camera  # Pydantic takes a while to import.
-    from oddsight.formats.site_file import read_picture
     from oddsight.report.calibration_picture import write_calibration_picture
 
     path, reading, listener = Path(source), reading_from(choices), listener or Listener()

@@ -1,7 +1,7 @@
 """The `evaluate` verb."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -22,13 +22,13 @@ def evaluate(
     ignore_smaller: float = 0.0,
     plot: AnyPath | None = None,
     **choices: Unpack[TableChoices],
-) -> dict[str, float]:
-    """Measure a scan's folder, a track file or a forecast against labels. The columns decide the metrics.
+) -> dict[str, Any]:
+    """Measure a scan's folder, tracks, a forecast or recognised classes against labels. The columns decide the metrics.
 
     `ignore_smaller` leaves out tracked boxes under that share of the smallest labelled height. `plot` is an SVG
     file for a forecast's reliability plot.
     """
-    from oddsight.evaluation import protocols  # scikit-learn takes a while to import.
+    from oddsight.evaluation import protocols, recognition  # scikit-learn takes a while to import.
 
     if not (0 <= false_alerts_per_hour < 1e9 and ignore_smaller >= 0):
         raise InputError("--false-alerts-per-hour and --ignore-smaller must be numbers of 0 or more")
@@ -36,6 +36,8 @@ def evaluate(
         return _of_forecast(Path(result), Path(labels), plot, choices)
     if plot:
         raise InputError("--plot is for forecasts")
+    if recognition.is_recognition(Path(result)):
+        return recognition.evaluate(Path(result), Path(labels))
     return protocols.evaluate(Path(result), Path(labels), table_options(choices), false_alerts_per_hour, ignore_smaller)
 
 

@@ -6,7 +6,7 @@ from typing import Unpack
 
 import polars as pl
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked_privacy, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked, output_path, path_list, reading_from
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.settings import Privacy
@@ -46,7 +46,7 @@ def flows(
         path_list(inputs),
         listener or Listener(),
         reading_from(choices),
-        checked_privacy(privacy),
+        checked(privacy, Privacy, "--privacy"),
     )
     target = None if output is None else output_path(output, paths, folder=True)
     loaded = footage.load(paths, reading, listener)

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked_seed, output_path, path_list, reading_from
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY
@@ -36,8 +36,7 @@ def learn(
     """
     paths, listener, reading = path_list(inputs), listener or Listener(), reading_from(choices)
     target = output_path(output, paths, folder=True)
-    if not 0 <= seed < 2**32:
-        raise InputError("--seed must be from 0 to 4,294,967,295")
+    checked_seed(seed)
     if validation_labels and not validation:
         raise InputError("--validation-labels needs --validation")
     stored = load_model(Path(model), settings or {}) if model else new_model(method or "density", settings or {}, seed)

@@ -1,19 +1,22 @@
 """The options that every verb has for reading its inputs."""
 
 import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypedDict, get_args
+from typing import Any, TypedDict, TypeVar, get_args
 
 from oddsight.core.errors import InputError
-from oddsight.core.settings import Privacy
+from oddsight.core.settings import Device
 from oddsight.formats.start_times import zone_named
 from oddsight.formats.track_columns import TableOptions
 from oddsight.networks.detectors import DEFAULT_DETECTOR, Detector
 from oddsight.networks.pose_estimators import PoseEstimator, default_pose_model
+from oddsight.networks.recognisers import Encoders
 from oddsight.pipeline.footage import Reading
-from oddsight.pipeline.tracking import Networks
+from oddsight.pipeline.perceiving import Networks
 
+T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
 
@@ -25,23 +28,53 @@ class TableChoices(TypedDict, total=False):
     timezone: str | None
 
 
-class ReadingChoices(TableChoices, total=False):
-    site: AnyPath | None
-    camera: str | None
+class NetworkChoices(TypedDict, total=False):
     detector: AnyPath | None
     pose: AnyPath | bool
     """A pose model; True for the default one if it is present; False for none."""
+    device: Device
+
+
+class ReadingChoices(TableChoices, NetworkChoices, total=False):
+    site: AnyPath | None
+    camera: str | None
 
 
 def path_list(paths: Paths | None) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths or ()]
 
 
-def table_options(choices: TableChoices, site_zone: str | None = None) -> TableOptions:
+def _require_known(choices: Any) -> None:
     if unknown := set(choices) - set(ReadingChoices.__annotations__):
         raise TypeError(f"unknown option {', '.join(sorted(unknown))}")
+
+
+def table_options(choices: TableChoices, site_zone: str | None = None) -> TableOptions:
+    _require_known(choices)
     zone = zone_named(choices.get("timezone") or site_zone)
     return TableOptions(zone, choices.get("columns") or {}, choices.get("fps"), choices.get("time_format"))
+
+
+def networks_from(choices: NetworkChoices) -> Networks:
+    _require_known(choices)
+    device, pose = _device(checked(choices.get("device", "cpu"), Device, "--device")), choices.get("pose", True)
+    if pose is True:
+        pose = default_pose_model() if default_pose_model().is_file() else False
+    detector = Detector(os.fspath(choices.get("detector") or DEFAULT_DETECTOR), device)
+    return Networks(
+        detector, None if isinstance(pose, bool) else PoseEstimator(os.fspath(pose), device), Encoders(device)
+    )
+
+
+def _device(wanted: str) -> str:
+    # PyTorch takes seconds to import, so it is asked only where NVIDIA's driver is installed.
+    if wanted == "cpu" or (wanted == "auto" and not shutil.which("nvidia-smi")):
+        return "cpu"
+    import torch
+
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"--device cuda: PyTorch {torch.__version__} finds no CUDA device")
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def reading_from(choices: ReadingChoices, causal: bool = False) -> Reading:
@@ -50,12 +83,12 @@ def reading_from(choices: ReadingChoices, causal: bool = False) -> Reading:
         from oddsight.formats.site_file import read_site  # Pydantic takes a while to import.
 
         site = read_site(Path(site_path))
-    pose, advice = choices.get("pose", True), None
-    if pose is True and not (pose := default_pose_model()).is_file():
-        advice = f"No pose model, so people are followed by their boxes. To add one run `make pose`, which gets {pose}"
-        pose = False
-    detector = Detector(os.fspath(choices.get("detector") or DEFAULT_DETECTOR))
-    networks = Networks(detector, None if isinstance(pose, bool) else PoseEstimator(os.fspath(pose)))
+    networks, advice = networks_from(choices), None
+    if choices.get("pose", True) is True and not networks.pose:
+        wanted = default_pose_model()
+        advice = (
+            f"No pose model, so people are followed by their boxes. To add one run `make pose`, which gets {wanted}"
+        )
     tables = table_options(choices, site.site.timezone if site else None)
     return Reading(tables, networks, choices.get("camera"), site, causal, advice)
 
@@ -73,7 +106,14 @@ def output_path(output: AnyPath, inputs: list[Path], *, folder: bool) -> Path:
     return path
 
 
-def checked_privacy(privacy: Privacy) -> Privacy:
-    if privacy not in get_args(Privacy):
-        raise InputError(f"--privacy must be one of {', '.join(get_args(Privacy))}")
-    return privacy
+def checked(value: T, choices: Any, option: str) -> T:
+    """`choices` is a `Literal`."""
+    if value not in get_args(choices):
+        raise InputError(f"{option} must be one of {', '.join(get_args(choices))}")
+    return value
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= seed < 2**32:
+        raise InputError("--seed must be from 0 to 4,294,967,295")
+    return seed

@@ -1,15 +1,16 @@
 """The `scan` verb."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked_privacy, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked, output_path, path_list, reading_from
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
-from oddsight.core.settings import Privacy
+from oddsight.core.settings import Explanation, Privacy
 from oddsight.core.tracks import Tracks
 from oddsight.formats.atomic import staged_folder
 from oddsight.formats.context_tables import read_attributes, read_weather
@@ -75,6 +76,8 @@ def scan(
     alerts_per_day: float | None = None,
     causal: bool = False,
     privacy: Privacy = "none",
+    recognition: bool = True,
+    explain: Explanation | None = None,
     settings: dict[str, Any] | None = None,
     attributes: AnyPath | None = None,
     weather: AnyPath | None = None,
@@ -86,7 +89,7 @@ def scan(
     `alerts_per_day` is 5 unless given, except that a track-vae model then keeps its plateau threshold.
     """
     # Late, so that `track` does not wait for these imports.
-    from oddsight.pipeline.models import known_to, load_model
+    from oddsight.pipeline.models import known_to, load_models
     from oddsight.pipeline.scanning import scan_footage
     from oddsight.report.overview import overview
     from oddsight.report.pages import MEDIA
@@ -94,11 +97,15 @@ def scan(
 
     if alerts_per_day is not None and not 0 < alerts_per_day <= 100_000:
         raise InputError("--alerts-per-day must be above 0 and at most 100,000")
-    paths, listener, privacy = path_list(inputs), listener or Listener(), checked_privacy(privacy)
+    paths, listener, privacy = path_list(inputs), listener or Listener(), checked(privacy, Privacy, "--privacy")
     target = None if output is None else output_path(output, paths, folder=True)
     if settings and not model:
         raise InputError("--set changes the settings of a --model")
-    models, reading = [load_model(folder, settings or {}) for folder in path_list(model)], reading_from(choices, causal)
+    if explain:
+        checked(explain, Explanation, "--explain")
+    reading = reading_from(choices, causal)
+    models, repertoire = load_models(path_list(model), settings or {}, reading.networks.encoders, recognition)
+    reading = replace(reading, repertoire=repertoire)
     for stored in models:
         if causal and isinstance(stored.normality, Surveyor):
             raise InputError(f"--causal: {stored.method} scores finished tracks, so it needs their later rows")
@@ -121,7 +128,8 @@ def scan(
             (staging / MEDIA).mkdir()
             wanted = any(table is not None for table in tables)
             summary = overview(result._unranked, result.context, survey, wanted, staging / MEDIA)
-            write_scan_report(staging, cameras, loaded, summary, alerts_per_day, privacy, listener)
+            why = (explain, reading) if explain else None
+            write_scan_report(staging, cameras, loaded, summary, alerts_per_day, privacy, listener, why)
     return result
 
 

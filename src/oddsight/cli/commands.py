@@ -9,17 +9,20 @@ from typer import Argument, Option
 
 import oddsight
 from oddsight.cli.options import (
+    NETWORK_OPTIONS,
     READING_OPTIONS,
     TABLE_OPTIONS,
     Causal,
+    Explain,
     Inputs,
     MethodSettings,
     PrivacyMode,
     ReportFolder,
+    Seed,
     with_options,
 )
 from oddsight.cli.terminal import say, terminal
-from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR
+from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, Per
 
 app = typer.Typer(help=oddsight.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _EVENTS_SHOWN = 10
@@ -30,13 +33,15 @@ _EVENTS_SHOWN = 10
 def scan(
     inputs: Inputs,
     output: ReportFolder,
-    model: Annotated[list[Path] | None, Option(help="A model from `learn`. Default: learn from the input.")] = None,
+    model: Annotated[list[Path] | None, Option(help="From `learn` or `teach`. Default: learn from the input.")] = None,
     alerts_per_day: Annotated[
         float | None,
         Option(help="The most alerts a day that normal footage raises.", show_default=f"{ALERTS_PER_DAY:g}"),
     ] = None,
     causal: Causal = False,
     privacy: PrivacyMode = "none",
+    recognition: Annotated[bool, Option(help="Look for fights, fire, firearms, falls and phrases.")] = True,
+    explain: Explain = None,
     settings: MethodSettings = None,
     attributes: Annotated[Path | None, Option(help="A table of facts about each camera, for context.")] = None,
     weather: Annotated[Path | None, Option(help="A table of the weather by date or time, for context.")] = None,
@@ -46,7 +51,8 @@ def scan(
     with terminal() as listener:
         result = oddsight.scan(
             inputs, output, model=model, alerts_per_day=alerts_per_day, causal=causal, privacy=privacy,
-            settings=settings, attributes=attributes, weather=weather, listener=listener, **choices,
+            recognition=recognition, explain=explain, settings=settings, attributes=attributes, weather=weather,
+            listener=listener, **choices,
         )  # fmt: skip
         for event in sorted(result.events, key=lambda event: -event.score)[:_EVENTS_SHOWN]:
             say(f"  {event.clip} at {event.start:.1f} s, {event.kind}: {event.reason}")
@@ -90,7 +96,7 @@ def learn(
     method: Annotated[str | None, Option(help="density, tsgad, track-vae or dcmu.", show_default="density")] = None,
     model: Annotated[Path | None, Option(help="Go on from this model.")] = None,
     settings: MethodSettings = None,
-    seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
+    seed: Seed = 0,
     validation: Annotated[list[Path] | None, Option(help="Footage or tracks to check the learning on.")] = None,
     validation_labels: Annotated[Path | None, Option(help="Labels for the validation set.")] = None,
     **choices: Any,
@@ -102,6 +108,47 @@ def learn(
             validation_labels=validation_labels, listener=listener, **choices,
         )  # fmt: skip
         say(f"Model: {folder}")
+
+
+@app.command()
+@with_options(NETWORK_OPTIONS)
+def teach(
+    examples: Annotated[Path, Argument(help="A sub-folder of clips for each class, or pictures with YOLO boxes.")],
+    output: Annotated[Path, Option("--output", "-o", help="The model's folder.")],
+    method: Annotated[str, Option(help="xclip, ircsn, tpn, cgru or c3d; owlvit for boxes.")] = "xclip",
+    settings: MethodSettings = None,
+    seed: Seed = 0,
+    **choices: Any,
+) -> None:
+    """Teach it to recognise your own classes."""
+    with terminal() as listener:
+        taught = oddsight.teach(
+            examples, output, method=method, settings=settings, seed=seed, listener=listener, **choices
+        )
+        say(f"On the examples that were held out:\n{_as_json(taught.metrics)}\nModel: {taught.folder}")
+
+
+@app.command()
+@with_options(NETWORK_OPTIONS)
+def recognize(
+    inputs: Annotated[list[Path], Argument(help="Clips, pictures and folders.", metavar="FILE...")],
+    output: Annotated[Path, Option("--output", "-o", help="A .csv file.")],
+    model: Annotated[Path | None, Option(help="A model from `teach`. Default: the built-in classes.")] = None,
+    site: Annotated[Path | None, Option(help="A site file, whose phrases are looked for too.")] = None,
+    per: Annotated[Per, Option(help="A row for each file, or for each two seconds or so.")] = "video",
+    boxes: Annotated[Path | None, Option(help="A .csv file for the objects in the pictures.")] = None,
+    explain: Explain = None,
+    settings: MethodSettings = None,
+    **choices: Any,
+) -> None:
+    """Name what each clip or picture shows."""
+    with terminal() as listener:
+        table = oddsight.recognize(
+            inputs, output, model=model, site=site, per=per, boxes=boxes, explain=explain, settings=settings,
+            listener=listener, **choices,
+        )  # fmt: skip
+        counts = table["label"].value_counts(sort=True).rows()
+        say(f"{', '.join(f'{count} {label}' for label, count in counts)}. Table: {output}")
 
 
 @app.command()
@@ -162,4 +209,10 @@ def evaluate(
             plot=plot,
             **choices,
         )
-        say(json.dumps({name: round(value, 4) for name, value in metrics.items()}, indent=1))
+        say(_as_json(metrics))
+
+
+def _as_json(metrics: dict[str, Any]) -> str:
+    return json.dumps(
+        {name: round(value, 4) if isinstance(value, float) else value for name, value in metrics.items()}, indent=1
+    )

@@ -8,11 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from oddsight.core.settings import Privacy
+from oddsight.core.settings import Device, Explanation, Privacy
 
 Inputs = Annotated[list[Path], typer.Argument(help="Videos, folders and track files.", metavar="INPUT...")]
 Causal = Annotated[bool, typer.Option("--causal", help="Use and learn from no later frame, as a live camera must.")]
 PrivacyMode = Annotated[Privacy, typer.Option(help="Blur people, or draw no source pixels at all.")]
+Explain = Annotated[Explanation | None, typer.Option(help="Draw what the network looked at in what it recognised.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 ReportFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the report and the tables.")]
 
 
@@ -40,12 +42,16 @@ TABLE_OPTIONS = [
     _option("time_format", str | None, "How file names or a time column spell dates: %d%m%Y_%H%M%S."),
     _option("timezone", str | None, "The zone of such times: Europe/Rome. Default: the site's, or this computer's."),
 ]
-READING_OPTIONS = [
-    _option("site", Path | None, "A site file (TOML)."),
-    _option("camera", str | None, "Take all the input to be from this one camera."),
+NETWORK_OPTIONS = [
     _option("detector", str | None, "A transformers detector on the hub or in a folder, or a YOLO ONNX file."),
     _option("pose", str | None, "A BlazePose .tflite file, or ViTPose on the hub or in a folder."),
     _option("no_pose", bool, "Find no skeletons.", "--no-pose", default=False),
+    _option("device", Device, "Where networks run and train.", default="cpu"),
+]
+READING_OPTIONS = [
+    _option("site", Path | None, "A site file (TOML)."),
+    _option("camera", str | None, "Take all the input to be from this one camera."),
+    *NETWORK_OPTIONS,
     *TABLE_OPTIONS,
 ]
 

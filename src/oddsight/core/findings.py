@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 SLOW_KINDS = ("wandering", "slow-linear", "stationary")
+RECOGNISED = ("fire", "firearm", "fight", "fall")
+RULES = ("touch", "zone-entry", "loitering", "line-crossing", "occupancy", "zone-approach")
 KINDS = (
-    *("touch", "zone-entry", "loitering", "line-crossing", "occupancy", "zone-approach"),
+    *(*RECOGNISED, *RULES),
     *("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose"),
     *(*SLOW_KINDS, "unusual-motion"),
 )
-"""In order of priority: an event takes the first kind among its findings."""
+"""In order of priority: an event takes the first kind among its findings. Users' own follow `RECOGNISED`."""
 
 EVIDENCE = pl.Schema(
     {
@@ -76,7 +78,7 @@ class Finding:
 
     kind: str
     signal: str
-    track: TrackId
+    track: TrackId | None
     start: float
     end: float
     peak: float
@@ -86,6 +88,9 @@ class Finding:
     unit: str
     zone: str | None
     reason: str
+    box: list[float] | None = None
+    """Where it was recognised, if it was."""
+    rank: int = 0
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, Self
 
+import cv2
 import numpy as np
 
 Size = tuple[int, int]
@@ -30,6 +31,10 @@ class Frame:
     grey: Callable[[], np.ndarray]
     bgr: Callable[[], np.ndarray]
     pixel_aspect: float = 1.0
+
+    @classmethod
+    def of_picture(cls, bgr: np.ndarray, index: int = 0, t: float = 0.0) -> Self:
+        return cls(index, t, (bgr.shape[1], bgr.shape[0]), lambda: cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), lambda: bgr)
 
 
 @dataclass(frozen=True, slots=True)

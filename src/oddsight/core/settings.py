@@ -5,3 +5,6 @@ from typing import Literal
 ALERTS_PER_DAY = 5.0
 FALSE_ALERTS_PER_HOUR = 1.0
 Privacy = Literal["none", "blur", "skeleton"]
+Device = Literal["cpu", "cuda", "auto"]
+Explanation = Literal["activation", "saliency", "contours", "filters"]
+Per = Literal["video", "sequence"]

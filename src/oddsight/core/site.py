@@ -1,5 +1,6 @@
 """The site file: each camera's footage, calibration, zones and lines. docs/site-file.md explains the keys."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
@@ -7,7 +8,7 @@ from zoneinfo import available_timezones
 import shapely
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from oddsight.core.findings import KINDS
+from oddsight.core.findings import KINDS, RECOGNISED
 from oddsight.core.frame import LABELS
 from oddsight.core.schedule import Span, parse_span
 
@@ -38,7 +39,11 @@ _LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Polygon = Annotated[list[Point], Field(min_length=3, max_length=_MOST_POINTS), AfterValidator(_simple)]
 Label = Annotated[str, _LOWER_CASE, _one_of(lambda: LABELS, f"one of {', '.join(LABELS)}")]
-Kind = Annotated[str, _LOWER_CASE, _one_of(lambda: KINDS, f"one of {', '.join(KINDS)}")]
+Kind = Annotated[str, _LOWER_CASE]
+Recognised = Annotated[str, _LOWER_CASE, _one_of(lambda: RECOGNISED, f"one of {', '.join(RECOGNISED)}")]
+_DOER = re.compile(
+    r"(an? |the |two |some )?(person|people|someone|somebody|m[ae]n|wom[ae]n|child(ren)?|crowd)\b.*ing\b"
+)
 
 
 class _Strict(BaseModel):
@@ -136,6 +141,29 @@ class Mask(_Strict):
     """A homography from its pixels to the floor. Without it, it is a picture of the camera's view."""
 
 
+class Phrase(_Strict):
+    text: str = Field(min_length=2, max_length=200)
+    name: str = Field(pattern=r"^[\w-]{1,200}$")
+    """The kind of its events."""
+    action: bool
+    """Whether it is something that people do, rather than a thing."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _completed(cls, given: Any) -> Any:
+        given = {"text": given} if isinstance(given, str) else given
+        if not (isinstance(given, dict) and isinstance(given.get("text"), str)):
+            return given
+        text = " ".join(given["text"].lower().split())
+        name = "-".join(word for word in re.findall(r"\w+", text) if word not in ("a", "an", "the"))
+        if given.get("name", name) in (*KINDS, "normal", "person", "file", "label", "start", "end"):
+            raise ValueError(f'{given.get("name", name)!r} is taken; write {{ text = "...", name = "..." }}')
+        return {"name": name, "action": bool(_DOER.match(text))} | given | {"text": text}
+
+
+Phrases = Annotated[list[Phrase], _ONE_OR_MANY, Field(max_length=50)]
+
+
 class Camera(_Strict):
     source: str | None = None
     size: tuple[int, int] | None = None
@@ -144,6 +172,8 @@ class Camera(_Strict):
     lines: dict[str, Line] = {}
     walkable: Mask | None = None
     attributes: dict[str, bool | int | float | str] = {}
+    recognize: Annotated[list[Recognised] | None, _ONE_OR_MANY] = None
+    phrases: Phrases = []
 
     def pixel_points(self) -> dict[str, list[Point]]:
         """Everything that is drawn on the picture, by its key."""
@@ -157,7 +187,26 @@ class Camera(_Strict):
 class Site(_Strict):
     timezone: Annotated[str, _one_of(available_timezones, "a time zone, such as Europe/Rome")] | None = None
     priority: list[Kind] = []
+    recognize: Annotated[list[Recognised], _ONE_OR_MANY] = list(RECOGNISED)
+    phrases: Phrases = []
     cameras: dict[str, Camera] = {}
+
+    @model_validator(mode="after")
+    def _knows_its_kinds(self) -> Self:
+        kinds = [*KINDS, *(phrase.name for phrase in self.every_phrase())]
+        if unknown := [kind for kind in self.priority if kind not in kinds]:
+            raise ValueError(f"priority: {unknown[0]!r} is not one of {', '.join(kinds)}")
+        return self
+
+    def every_phrase(self) -> list[Phrase]:
+        phrases = [*self.phrases, *(phrase for camera in self.cameras.values() for phrase in camera.phrases)]
+        return list({phrase.name: phrase for phrase in phrases}.values())
+
+    def recognition(self, name: str | None) -> tuple[list[str], list[Phrase]]:
+        """The built-in kinds and the phrases that a camera looks for."""
+        camera = self.cameras.get(name or "", Camera())
+        phrases = {phrase.name: phrase for phrase in (*self.phrases, *camera.phrases)}
+        return self.recognize if camera.recognize is None else camera.recognize, list(phrases.values())
 
     def camera_of(self, path: Path) -> str | None:
         """The camera whose `source`, a path or a glob, matches the end of the path or of one of its folders."""

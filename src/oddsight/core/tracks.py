@@ -171,6 +171,8 @@ class Recording:
     """What gave its pixels their metres."""
     terrain: Mapping[str, Terrain] = field(default_factory=dict)
     """The site's kinds of ground: in metres if its tracks have them, else in pixels."""
+    signs: pl.DataFrame | None = None
+    """What was recognised in its video, if anything was looked for."""
 
     @property
     def camera(self) -> str:

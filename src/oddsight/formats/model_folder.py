@@ -1,6 +1,7 @@
 """Model folders: `model.json` and `arrays.safetensors`. Loading one runs no code."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,3 +31,10 @@ def read_model(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return facts, safetensors.numpy.load_file(folder / "arrays.safetensors")
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise InputError(f"{folder}: the model is damaged ({error})") from error
+
+
+def is_recogniser(folder: Path) -> bool:
+    """Whether `teach` made it. A fault in the folder shows when it is read."""
+    with suppress(OSError, ValueError, TypeError):
+        return "classes" in json.loads((folder / "model.json").read_text())
+    return False

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-import cv2
 import numpy as np
 from pydantic import ValidationError
 
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.frame import Size
 from oddsight.core.site import Camera, Site
+from oddsight.formats.pictures import read_picture
 from oddsight.geometry import calibrating
 from oddsight.geometry.ground import Ground
 
@@ -77,10 +77,6 @@ class SiteFile:
         return picture
 
 
-def read_picture(path: Path) -> np.ndarray | None:
-    return cv2.imread(path) if path.is_file() and cv2.haveImageReader(path) else None
-
-
 def _least_size(camera: Camera) -> Size:
     width, height = np.concatenate([[(1, 1)], *filter(None, camera.pixel_points().values())]).max(axis=0)
     return int(width), int(height)
@@ -106,7 +102,7 @@ def read_site(path: Path) -> SiteFile:
         # A misspelt key also makes the right one go missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {cause}") from error
+        raise InputError(": ".join(filter(None, [str(path), ".".join(map(str, first["loc"])), cause]))) from error
     for name, camera in site.site.cameras.items():  # A mistake shows now, not after hours of tracking.
         site.ground(name, camera.size)
         if camera.ground.plan:

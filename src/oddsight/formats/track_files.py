@@ -39,6 +39,7 @@ class StoredClip:
     """Whether it carries on from the clip before it."""
     one_person: bool = False
     """A skeleton file: the other people of its clip are in the files beside it."""
+    signs: pl.DataFrame | None = None
 
 
 def _typed_batches(path: Path, options: TableOptions) -> Iterator[pl.DataFrame]:

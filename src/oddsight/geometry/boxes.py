@@ -56,6 +56,13 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9)
 
 
+def diou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """IoU, less the squared distance of the centres over that of the enclosing box's corners (Zheng et al. 2020)."""
+    enclosing = np.maximum(first[:, None, 2:], second[:, 2:]) - np.minimum(first[:, None, :2], second[:, :2])
+    apart = centres(first)[:, None] - centres(second)
+    return iou(first, second) - (apart**2).sum(axis=2) / np.maximum((enclosing**2).sum(axis=2), 1e-9)
+
+
 def covered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The share of each box of `first` that lies inside each box of `second`."""
     return _intersections(first, second) / np.maximum(areas(first)[:, None], 1e-9)

@@ -1,9 +1,11 @@
 """The training loop of every neural method. Importing this loads PyTorch."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
@@ -25,6 +27,8 @@ class Schedule:
     """None: warm up, then fall to zero."""
     patience: int = 4
     """Checks without progress, of ten in all, before it stops."""
+    half: bool = False
+    """Whether bfloat16 is precise enough, where the processor has it."""
 
 
 @contextmanager
@@ -42,10 +46,20 @@ def train(
     schedule: Schedule,
     listener: Listener,
     held_out_loss: Callable[[], float] | None = None,
+    paces: dict[str, float] | None = None,
 ) -> None:
-    """`loss_of` takes indices below `count`. With `held_out_loss`, stop early and keep the best weights."""
-    learned = [weights for weights in network.parameters() if weights.requires_grad]
-    optimiser = torch.optim.AdamW(learned, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    """`loss_of` takes indices below `count`. With `held_out_loss`, stop early and keep the best weights.
+
+    `paces` scales the learning rate of the network's named children.
+    """
+    rates = defaultdict(list)
+    for name, weights in network.named_parameters():
+        if weights.requires_grad:
+            rates[schedule.learning_rate * (paces or {}).get(name.partition(".")[0], 1)].append(weights)
+    learned, groups = list(chain(*rates.values())), [{"params": some, "lr": rate} for rate, some in rates.items()]
+    optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
+    device = learned[0].device.type
+    precision = torch.autocast(device, torch.bfloat16, enabled=schedule.half and _has_bfloat16(device))
 
     def pace(step: int) -> float:
         if schedule.decay_per_epoch:
@@ -58,7 +72,9 @@ def train(
         for step, batch in zip(range(1, schedule.steps + 1), _batches(count, schedule.batch), strict=False):
             network.train()
             optimiser.zero_grad()
-            loss_of(batch).backward()
+            with precision:
+                batch_loss = loss_of(batch)
+            batch_loss.backward()
             nn.utils.clip_grad_norm_(learned, 5.0)
             optimiser.step()
             scheduler.step()
@@ -77,21 +93,32 @@ def train(
     network.eval()
 
 
+def _has_bfloat16(device: str) -> bool:
+    """In hardware: emulated, it is far slower than float32."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16")) and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
 def _batches(count: int, size: int) -> Iterator[np.ndarray]:
     size = min(size, count)
     while True:
         yield from torch.randperm(count).numpy()[: count - count % size].reshape(-1, size)
 
 
-def in_batches(function: Callable[..., Tensor], *arrays: np.ndarray, size: int = 512) -> np.ndarray:
+def in_batches(
+    function: Callable[..., Tensor], *arrays: np.ndarray, size: int = 512, device: str = "cpu"
+) -> np.ndarray:
     with torch.inference_mode():
-        starts = range(0, len(arrays[0]), size)
-        results = [function(*(torch.from_numpy(array[first : first + size]) for array in arrays)) for first in starts]
-        return torch.cat(results).numpy()
+        results = [
+            function(*(torch.from_numpy(array[first : first + size]).to(device) for array in arrays))
+            for first in range(0, len(arrays[0]), size)
+        ]
+        return torch.cat(results).cpu().numpy()
 
 
 def weights_of(network: nn.Module, prefix: str) -> dict[str, np.ndarray]:
-    return {prefix + name: values.numpy() for name, values in network.state_dict().items()}
+    return {prefix + name: values.cpu().numpy() for name, values in network.state_dict().items()}
 
 
 def load_weights(network: nn.Module, prefix: str, arrays: dict[str, np.ndarray]) -> None:

@@ -1,29 +1,26 @@
-"""The one-time conversion of a transformers detector to OpenVINO."""
+"""A transformers detector as parts that can be converted."""
 
-import contextlib
 import json
-import logging
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
 import cv2
 import nncf
 import numpy as np
-import openvino
 import torch
 import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from oddsight.networks.converting import Normalise, loading, quietly, traced
+from oddsight.networks.converting import Normalise, Part, Parts, loading, quietly
 
 _DECODER_LAYERS = 4
+_ANY_SIZE = (608, 1056)
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 
 
-def convert(source: Path, target: Path) -> None:
+def detector(source: Path) -> Parts:
     with quietly():
         with loading(source, "a transformers object detector") as preprocessing:
             model = load_model(source).eval()
@@ -31,14 +28,13 @@ def convert(source: Path, target: Path) -> None:
         fixed_size = (size["height"], size["width"]) if isinstance(size, dict) and "height" in size else None
         incremental = config.model_type == "detr" and config.position_embedding_type == "sine" and not config.dilation
         if incremental:
-            _convert_detr(model, Normalise(preprocessing), target)
+            parts = _detr(model, Normalise(preprocessing))
         else:
-            example = torch.zeros(1, *(fixed_size or (608, 1056)), 3, dtype=torch.uint8)
-            whole = _WholeDetector(model, Normalise(preprocessing))
-            openvino.save_model(traced(whole, (example,), [list(example.shape)]), target / "detector.xml")
+            example = torch.zeros(1, *(fixed_size or _ANY_SIZE), 3, dtype=torch.uint8)
+            parts = {"whole": Part(_WholeDetector(model, Normalise(preprocessing)), (example,), [list(example.shape)])}
     class_names = [config.id2label.get(index, "") for index in range(max(config.id2label) + 1)]
-    facts = {"class_names": class_names, "incremental": incremental, "keep_shape": fixed_size is None}
-    (target / "detector.json").write_text(json.dumps(facts))
+    facts = {"class_names": class_names, "keep_shape": fixed_size is None, "size": (fixed_size or _ANY_SIZE)[::-1]}
+    return Parts(parts, facts | ({"stages": config.encoder_layers + 1} if incremental else {}))
 
 
 def load_model(source: Path) -> Any:
@@ -68,20 +64,20 @@ def _without_timm(name: str) -> str:
     return name.replace("downsample.0", "shortcut.convolution").replace("downsample.1", "shortcut.normalization")
 
 
-def _convert_detr(model: Any, normalise: Normalise, target: Path) -> None:
-    pictures = [_dead_leaves(np.random.default_rng(seed))[None] for seed in range(16)]
-    backbone = traced(_DetrBackbone(model, normalise), (torch.from_numpy(pictures[0]),), [[1, -1, -1, 3]])
-    # Only the backbone goes to int8. An int8 transformer loses a third of the people who lie on the floor.
-    nncf.set_log_level(logging.ERROR)
-    with contextlib.redirect_stdout(sys.stderr):  # NNCF draws its progress on the standard output.
-        backbone = nncf.quantize(
-            backbone, nncf.Dataset(pictures), subset_size=len(pictures), preset=nncf.QuantizationPreset.MIXED
-        )
-    openvino.save_model(backbone, target / "backbone.xml", compress_to_fp16=False)
+def _detr(model: Any, normalise: Normalise) -> dict[str, Part]:
     width, stages = model.config.d_model, model.config.encoder_layers + 1
     example = tuple(torch.zeros(*shape, width) for shape in [(1, 8), (1, 8), (stages, 24), (1, 24)])
-    shapes = [[len(tensor), -1, width] for tensor in example]
-    openvino.save_model(traced(_DetrTransformer(model), example, shapes), target / "transformer.xml")
+    picture = torch.zeros(1, 256, 320, 3, dtype=torch.uint8)
+    # Only the backbone goes to int8. An int8 transformer loses a third of the people who lie on the floor.
+    return {
+        "backbone": Part(_DetrBackbone(model, normalise), (picture,), [[1, -1, -1, 3]], _in_int8),
+        "transformer": Part(_DetrTransformer(model), example, [[len(tensor), -1, width] for tensor in example]),
+    }
+
+
+def _in_int8(backbone: Any) -> Any:
+    pictures = [_dead_leaves(np.random.default_rng(seed))[None] for seed in range(16)]
+    return nncf.quantize(backbone, nncf.Dataset(pictures), subset_size=16, preset=nncf.QuantizationPreset.MIXED)
 
 
 def _dead_leaves(random: np.random.Generator) -> np.ndarray:
@@ -113,7 +109,7 @@ class _DetrBackbone(nn.Module):
         super().__init__()
         self.resnet, self.projection = model.model.backbone.model, model.model.input_projection
         # Reversing the first layer's input channels is free, while reversing the picture's is not.
-        self.mean, self.std = normalise.mean, normalise.std
+        self.mean, self.std = nn.Buffer(normalise.mean), nn.Buffer(normalise.std)
         first = next(layer for layer in self.resnet.modules() if isinstance(layer, nn.Conv2d))
         first.weight.copy_(first.weight.flip(1))
 

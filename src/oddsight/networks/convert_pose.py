@@ -1,19 +1,18 @@
-"""The one-time conversion of ViTPose to OpenVINO."""
+"""ViTPose as a part that can be converted."""
 
 import json
 from pathlib import Path
 from typing import Any
 
-import openvino
 import torch
 import transformers
 from torch import Tensor, nn
 
 from oddsight.core.pose import JOINTS
-from oddsight.networks.converting import Normalise, loading, quietly, traced
+from oddsight.networks.converting import Normalise, Part, Parts, loading, quietly
 
 
-def convert(source: Path, target: Path) -> None:
+def vitpose(source: Path) -> Parts:
     with quietly():
         with loading(source, f"a ViTPose model with {JOINTS} joints") as preprocessing:
             if (kind := json.loads((source / "config.json").read_text()).get("model_type")) != "vitpose":
@@ -23,8 +22,8 @@ def convert(source: Path, target: Path) -> None:
                 raise ValueError(f"it has {model.config.num_labels}")
         height, width = model.config.backbone_config.image_size
         example = torch.zeros(2, height, width, 3, dtype=torch.uint8)
-        network = traced(_Heatmaps(model, Normalise(preprocessing)), (example,), [[-1, height, width, 3]])
-        openvino.save_model(network, target / "pose.xml")
+        heat = Part(_Heatmaps(model, Normalise(preprocessing)), (example,), [[-1, height, width, 3]])
+        return Parts({"heat": heat}, {"size": (width, height)})
 
 
 class _Heatmaps(nn.Module):

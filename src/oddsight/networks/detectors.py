@@ -1,18 +1,17 @@
 """Chooses and loads the detector that the user named."""
 
 import ast
-import json
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from oddsight.core.errors import SettingError
-from oddsight.core.frame import LABELS, Detections, DetectorView, OpenView, Size
+from oddsight.core.frame import LABELS, Detections, DetectorView, Size
 from oddsight.geometry import boxes
 from oddsight.networks import outputs, runtime
-from oddsight.networks.detr import Detr
+from oddsight.networks.detr import DetrView
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 
@@ -20,34 +19,24 @@ DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 class Detector:
     """A hub name, a transformers folder or a YOLO ONNX file. Nothing is loaded until a view is opened."""
 
-    def __init__(self, name: str | Path = DEFAULT_DETECTOR) -> None:
+    def __init__(self, name: str | Path = DEFAULT_DETECTOR, device: str = "cpu") -> None:
         self.name = str(name)
         self._is_onnx = self.name.lower().endswith(".onnx")
         if self._is_onnx and not Path(name).is_file():
             raise SettingError(f"{name}: no such detector file")
-        self.fingerprint = runtime.fingerprint(self.name)
+        self.network = runtime.Pretrained(self.name, "oddsight.networks.convert_detector:detector", device)
 
     def open_view(self) -> DetectorView:
-        return self.loaded()
-
-    @cached_property
-    def loaded(self) -> OpenView:
         if self._is_onnx:
-            yolo = _Yolo(Path(self.name))
-            return lambda: yolo
-        folder = runtime.converted(self.name, _convert)
-        facts = json.loads((folder / "detector.json").read_text())
-        _require_known_classes(self.name, facts["class_names"])
-        if facts["incremental"]:
-            return Detr(folder, facts["class_names"]).open_view
-        whole = _WholePicture(folder, facts["class_names"], facts["keep_shape"])
-        return lambda: whole
+            return _yolo(Path(self.name), self.network.fingerprint)
+        network = self.network.loaded
+        _require_known_classes(self.name, network.facts["class_names"])
+        return _WholePicture(network) if "whole" in network.parts else DetrView(network)
 
 
-def _convert(source: Path, target: Path) -> None:
-    from oddsight.networks.convert_detector import convert  # Imports PyTorch.
-
-    convert(source, target)
+@lru_cache(1)
+def _yolo(path: Path, fingerprint: str) -> "_Yolo":
+    return _Yolo(path)
 
 
 def _require_known_classes(name: str, class_names: list[str]) -> None:
@@ -67,15 +56,13 @@ def _fitted(bgr: np.ndarray, size: Size, keep_shape: bool) -> tuple[np.ndarray, 
 class _WholePicture:
     """Any transformers detector, such as D-FINE or RT-DETR."""
 
-    def __init__(self, folder: Path, class_names: list[str], keep_shape: bool) -> None:
-        self._network = runtime.compiled(folder / "detector.xml")
-        self._class_names, self._keep_shape = class_names, keep_shape
-        _, height, width, _ = self._network.input(0).shape
-        self._size = width, height
+    def __init__(self, network: runtime.Loaded) -> None:
+        self._network, self._size = network.parts["whole"], tuple(network.facts["size"])
+        self._class_names, self._keep_shape = network.facts["class_names"], network.facts["keep_shape"]
 
     def detect(self, bgr: np.ndarray, regions: np.ndarray, working_size: Size) -> Detections:
         canvas, scale = _fitted(bgr, self._size, self._keep_shape)
-        raw = self._network([canvas[None]])
+        raw = self._network(canvas[None])
         found = outputs.from_queries(raw[0][0], raw[1][0], self._class_names, self._size)
         return Detections(found.boxes * scale, found.labels, found.confidence)
 
@@ -95,11 +82,11 @@ class _Yolo:
             model.reshape([1, 3, 640, 640])
         _, _, height, width = model.input(0).shape
         self._size = width, height
-        self._network = runtime.compiled(model)
+        self._network = runtime.runner(model)
 
     def detect(self, bgr: np.ndarray, regions: np.ndarray, working_size: Size) -> Detections:
         canvas, scale = _fitted(bgr, self._size, keep_shape=True)
-        raw = self._network([cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True)])[0][0]
+        raw = self._network(cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True))[0][0]
         classes = len(self._class_names)
         if raw.shape[0] > raw.shape[1]:
             corners, scores = raw[:, :4], np.eye(classes)[raw[:, 5].astype(int)] * raw[:, 4:5]

@@ -5,8 +5,6 @@ frame the backbone sees a mosaic of the regions of interest, and their tokens at
 would not do: DETR places its boxes badly on small pictures, and needs the tokens along the picture's border.
 """
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
@@ -14,22 +12,12 @@ from oddsight.core.frame import Detections, Size
 from oddsight.geometry import boxes
 from oddsight.networks import mosaic
 from oddsight.networks.outputs import from_queries, sigmoid
-from oddsight.networks.runtime import compiled
+from oddsight.networks.runtime import Loaded
 
 CELL_PX = 32
 _WHOLE_PASS_SHARE = 0.7
 _TOKEN_STEP = 32
 """Token counts are rounded up to this, to keep input shapes few."""
-
-
-class Detr:
-    def __init__(self, folder: Path, class_names: list[str]) -> None:
-        self.class_names = class_names
-        self.backbone = compiled(folder / "backbone.xml")
-        self.transformer = compiled(folder / "transformer.xml")
-
-    def open_view(self) -> "DetrView":
-        return DetrView(self)
 
 
 def sine_positions(rows: int, columns: int, channels: int) -> np.ndarray:
@@ -41,10 +29,9 @@ def sine_positions(rows: int, columns: int, channels: int) -> np.ndarray:
 
 
 class DetrView:
-    def __init__(self, network: Detr) -> None:
-        self._class_names = network.class_names
-        self._backbone = network.backbone.create_infer_request()
-        self._transformer = network.transformer.create_infer_request()
+    def __init__(self, network: Loaded) -> None:
+        self._class_names, self._stages = network.facts["class_names"], network.facts["stages"]
+        self._backbone, self._transformer = network.parts["backbone"], network.parts["transformer"]
         self._stale = np.zeros((0, 0), bool)
         """Cells whose kept tokens show a passer-by rather than the scenery."""
 
@@ -62,15 +49,14 @@ class DetrView:
                 return self._update(features, changed.ravel(), wanted, size)
         features = self._features(picture).reshape(rows * columns, -1)
         self._positions = sine_positions(rows, columns, features.shape[1])
-        layers = self._transformer.get_compiled_model().input(2).get_partial_shape()[0].get_length()
-        nothing = np.empty((layers, 0, features.shape[1]), np.float32)
+        nothing = np.empty((self._stages, 0, features.shape[1]), np.float32)
         found, tokens = self._attend(features, self._positions, nothing, nothing[0], size)
         self._tokens = tokens.copy()
         self._stale = wanted
         return found
 
     def _features(self, picture: np.ndarray) -> np.ndarray:
-        return self._backbone.infer([picture[None]], share_inputs=True, share_outputs=True)[0][0]
+        return self._backbone(picture[None])[0][0]
 
     def _mosaic_features(
         self, picture: np.ndarray, tiles: np.ndarray, canvas_size: Size, corners: list[tuple[int, int]]
@@ -100,8 +86,7 @@ class DetrView:
     def _attend(
         self, features: np.ndarray, positions: np.ndarray, kept: np.ndarray, kept_positions: np.ndarray, size: Size
     ) -> tuple[Detections, np.ndarray]:
-        inputs = [features[None], positions[None], kept, kept_positions[None]]
-        outputs = self._transformer.infer(inputs, share_inputs=True, share_outputs=True)
+        outputs = self._transformer(features[None], positions[None], kept, kept_positions[None])
         return from_queries(outputs[0][0], sigmoid(outputs[1][0]), self._class_names, size), outputs[2]
 
 

@@ -1,6 +1,7 @@
 """Raw detector outputs to `Detections`."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,12 @@ def label_indices(class_names: tuple[str, ...]) -> np.ndarray:
     return np.array([LABELS.index(name) if name in LABELS else -1 for name in names])
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
+def sigmoid(logits: Any) -> Any:
     return 0.5 + np.tanh(logits / 2) / 2
+
+
+def logit(chances: Any) -> Any:
+    return np.log((chances + 1e-4) / (1 - chances + 1e-4))
 
 
 def from_scores(corners: np.ndarray, scores: np.ndarray, class_names: list[str]) -> Detections:

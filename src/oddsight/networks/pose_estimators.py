@@ -1,9 +1,8 @@
 """Pose networks: BlazePose (Bazarevsky et al. 2020) from a file, or ViTPose (Xu et al. 2022) through transformers."""
 
 import os
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import platformdirs
@@ -24,22 +23,20 @@ def default_pose_model() -> Path:
 class PoseEstimator:
     """A BlazePose .tflite file, or a ViTPose folder or hub name. Nothing is loaded until it is needed."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: str = "cpu") -> None:
         self.name = name
         self._is_file = name.lower().endswith(".tflite") or Path(name).is_file()
         if self._is_file and not Path(name).is_file():
             raise SettingError(f"{name}: no such pose model")
-        self.fingerprint = runtime.fingerprint(name)
+        self.network = runtime.Pretrained(name, "oddsight.networks.convert_pose:vitpose", device)
 
-    @cached_property
-    def loaded(self) -> PoseNetwork:
-        return _BlazePose(Path(self.name)) if self._is_file else _VitPose(runtime.converted(self.name, _convert))
+    def open(self) -> PoseNetwork:
+        return _blaze_pose(self.name, self.network.fingerprint) if self._is_file else _VitPose(self.network.loaded)
 
 
-def _convert(source: Path, target: Path) -> None:
-    from oddsight.networks.convert_pose import convert  # Imports PyTorch.
-
-    convert(source, target)
+@lru_cache(1)
+def _blaze_pose(name: str, fingerprint: str) -> "_BlazePose":
+    return _BlazePose(Path(name))
 
 
 class _BlazePose:
@@ -59,23 +56,21 @@ class _BlazePose:
         steps = openvino.preprocess.PrePostProcessor(model)
         steps.input().tensor().set_element_type(openvino.Type.u8)
         steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
-        self._request = runtime.compiled(steps.build()).create_infer_request()
+        self._network = runtime.runner(steps.build())
 
     def joints(self, crops: np.ndarray) -> np.ndarray:
-        outputs = self._request.infer([crops], share_inputs=True)
+        outputs = self._network(crops)
         marks = outputs[0].reshape(len(crops), -1, 5)[:, _COCO_FROM_BLAZE]
         visible = sigmoid(marks[..., 3:4]) * sigmoid(marks[..., 4:5])
         return np.concatenate([marks[..., :2], visible * (outputs[1][..., None] > 0.1)], axis=2)
 
 
 class _VitPose:
-    def __init__(self, folder: Path) -> None:
-        self._network: Any = runtime.compiled(folder / "pose.xml")
-        height, width = (self._network.input(0).get_partial_shape()[axis].get_length() for axis in (1, 2))
-        self.size = width, height
+    def __init__(self, network: runtime.Loaded) -> None:
+        self._network, self.size = network.parts["heat"], tuple(network.facts["size"])
 
     def joints(self, crops: np.ndarray) -> np.ndarray:
-        heat = self._network([crops])[0]
+        heat = self._network(crops)[0]
         flat = heat.reshape(len(crops), JOINTS, -1)
         row, column = np.unravel_index(flat.argmax(axis=2), heat.shape[2:])
         peaks = np.stack([column, row], axis=2)

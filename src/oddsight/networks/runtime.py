@@ -1,18 +1,26 @@
-"""Converted networks on disk, and compiled ones in memory."""
+"""Pretrained networks: fetched, converted once for the CPU, and run."""
 
 import hashlib
+import json
 import os
+import pkgutil
 import tempfile
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from oddsight.core.errors import OddsightError, SettingError
 from oddsight.formats.atomic import cache_folder
 
+Network = Callable[..., Sequence[np.ndarray]]
+"""Arrays to arrays. The results last until the same thread calls it again."""
 _WITHOUT_BFLOAT16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
-_RECIPE = 1
+_RECIPE = 2
 """Raise it when a conversion changes, so that cached networks and the tracks made with them are made again."""
 
 
@@ -34,7 +42,7 @@ def fetch(name: str) -> Path:
     from huggingface_hub.errors import HFValidationError
 
     try:
-        return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"]))
+        return Path(snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.safetensors"]))
     except HFValidationError as error:
         raise SettingError(f"{name}: no such model file or folder") from error
     except Exception as error:
@@ -44,18 +52,61 @@ def fetch(name: str) -> Path:
         ) from error
 
 
-def converted(name: str, convert: Callable[[Path, Path], None]) -> Path:
-    """The folder that `convert(source, target)` filled for this model, now or in an earlier run."""
-    folder = cache_folder("networks") / fingerprint(name)
-    if not folder.is_dir():
-        source = fetch(name)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder.parent) as scratch:
-            target = Path(scratch) / "network"
-            target.mkdir()
-            convert(source, target)
-            if not folder.is_dir():  # Another process may have finished first.
-                target.rename(folder)
-    return folder
+@dataclass(frozen=True)
+class Loaded:
+    parts: dict[str, Network]
+    facts: dict[str, Any]
+
+
+class Pretrained:
+    """A model on the hub or in a folder. Nothing is loaded until it is needed.
+
+    `recipe` names the function that turns its folder into `converting.Parts`. It is a name since it needs PyTorch.
+    """
+
+    def __init__(self, name: str, recipe: str, device: str = "cpu") -> None:
+        self.name, self.device, self._recipe = name, device, recipe
+        self.fingerprint = f"{fingerprint(name)}-{recipe.rpartition(':')[2]}"
+        self._loaded: Loaded | None = None
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _one_a_process, (self.name, self._recipe, self.device)
+
+    @property
+    def loaded(self) -> Loaded:
+        with self._lock:
+            self._loaded = self._loaded or self._load()
+            return self._loaded
+
+    def release(self) -> None:
+        self._loaded = None
+
+    def converted(self) -> Path:
+        folder = cache_folder("networks") / self.fingerprint
+        if not folder.is_dir():
+            parts = self._parts()
+            with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder.parent) as scratch:
+                (target := Path(scratch, "network")).mkdir()
+                parts.export(target)
+                if not folder.is_dir():  # Another process may have finished first.
+                    target.rename(folder)
+        return folder
+
+    def _parts(self) -> Any:
+        return pkgutil.resolve_name(self._recipe)(fetch(self.name))
+
+    def _load(self) -> Loaded:
+        if self.device != "cpu":
+            parts = self._parts()
+            return Loaded(parts.on_device(self.device), parts.facts)
+        folder = self.converted()
+        networks = {path.stem: runner(path) for path in folder.glob("*.xml")}
+        return Loaded(networks, json.loads((folder / "facts.json").read_text()))
+
+
+_one_a_process = cache(Pretrained)
+"""So that a cluster's worker loads a network once, not once a task."""
 
 
 @cache
@@ -67,7 +118,18 @@ def core() -> Any:
     return instance
 
 
-def compiled(model: Any) -> Any:
+def runner(model: Any) -> Network:
+    network, local = _compiled(model), threading.local()
+
+    def run(*inputs: np.ndarray) -> Sequence[np.ndarray]:
+        if not hasattr(local, "request"):
+            local.request = network.create_infer_request()
+        return local.request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple()
+
+    return run
+
+
+def _compiled(model: Any) -> Any:
     """Compile a model or a model file. OpenVINO picks bfloat16 on processors that have it, else float32."""
     # Pinned threads would fight the decoder for one core.
     settings = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}

@@ -16,7 +16,7 @@ _LONGEST_BLEND_S = 0.8
 
 def causal_tracks(sightings: pl.DataFrame, size: Size) -> Tracks:
     moved = sightings.filter(pl.col("moved").cum_max().over("track"))
-    return _within_frame(_with_poses_placed(moved).drop(INTERNAL), size)
+    return _within_frame(with_poses_placed(moved).drop(INTERNAL), size)
 
 
 def offline_tracks(sightings: pl.DataFrame, frame_times_s: np.ndarray, size: Size) -> Tracks:
@@ -27,7 +27,7 @@ def offline_tracks(sightings: pl.DataFrame, frame_times_s: np.ndarray, size: Siz
     real = sightings.filter((pl.col("moved").any() & (pl.col("observed").sum() >= 2)).over("track"))
     if real.is_empty():
         return real.drop(INTERNAL)
-    real = _with_poses_placed(real.sort("track", "frame"), between=True)
+    real = with_poses_placed(real.sort("track", "frame"), between=True)
     columns = real.select("frame", "observed", "lead_s", *BOX, *CORRECTION).to_numpy()
     starts = np.flatnonzero(real["track"].is_first_distinct().to_numpy())
     paths = [_path(rows, frame_times_s, size) for rows in np.split(columns, starts[1:])]
@@ -62,7 +62,7 @@ def _without_fragments(tracks: Tracks) -> Tracks:
     return tracks.join(shares.filter(pl.col("share") > 0.7), on="track", how="anti")
 
 
-def _with_poses_placed(sightings: pl.DataFrame, between: bool = False) -> pl.DataFrame:
+def with_poses_placed(sightings: pl.DataFrame, between: bool = False) -> pl.DataFrame:
     """Poses in source pixels. Between two estimates a pose rides on its box, or with `between` blends into the next.
 
     `between` needs the rows sorted by track.

@@ -28,6 +28,9 @@ class SightingLog:
         self._facts: list[tuple[float, ...]] = []
         self._looks: list[np.ndarray] = []
 
+    def __len__(self) -> int:
+        return len(self._facts)
+
     def add(self, target: Target, index: int, t: float, ahead_s: float) -> None:
         """Note where a target is, `ahead_s` after the last glance."""
         observed = target.seen_s == t

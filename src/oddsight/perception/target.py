@@ -6,13 +6,14 @@ import cv2
 import numpy as np
 
 from oddsight.core.frame import FAMILY_OF_LABEL, LABELS
+from oddsight.core.pose import JOINTS
 from oddsight.geometry import boxes
 from oddsight.perception import appearance
 from oddsight.perception.motion import Glance
 
 _STILL_HEIGHTS_PER_S = 0.1
 _SETTLES_AFTER_S = 1.0
-_MOVED_HEIGHTS = 0.2
+_MOVED_HEIGHTS, _SANK_HEIGHTS = 0.2, 0.3
 _VELOCITY_MEMORY_S = 0.5
 _DOUBT_PER_S, _DOUBT_PER_HEIGHT_MOVED = 0.35, 0.4
 
@@ -68,6 +69,13 @@ class Target:
         return float(max(self.box[3] - self.box[1], self.box[2] - self.box[0], 1))
 
     @property
+    def joints(self) -> np.ndarray:
+        """In source pixels; NaN where unseen."""
+        if self.pose is None:
+            return np.full((JOINTS, 2), np.nan)
+        return boxes.centres(self.box) + self.pose[:, :2] * self.scale_px
+
+    @property
     def asleep(self) -> bool:
         """Needs neither optical flow nor the detector."""
         return self.portrait is not None and (self.misses == 0 or not self.moved)
@@ -103,7 +111,9 @@ class Target:
     def _note_displacement(self) -> None:
         # Both opposite edges must move: one alone moves when a passer-by hides a part.
         edges = np.abs(self.box - self.first_box)
-        self.moved = self.moved or bool(np.minimum(edges[:2], edges[2:]).max() > _MOVED_HEIGHTS * self.scale_px)
+        shifted = np.minimum(edges[:2], edges[2:]).max() > _MOVED_HEIGHTS * self.scale_px
+        sank = self.family == 0 and self.box[1] - self.first_box[1] > _SANK_HEIGHTS * boxes.heights(self.first_box)
+        self.moved = self.moved or bool(shifted or sank)
 
     def settle_if_still(self, glance: Glance) -> None:
         if self.portrait is None and (self.still_s >= _SETTLES_AFTER_S or not (self.moved or self.born_moving)):

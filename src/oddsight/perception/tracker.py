@@ -1,12 +1,13 @@
 """Glances to sightings: the detector on key frames, optical flow between them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
 from oddsight.core.frame import FAMILY_OF_LABEL, Detections, OpenView, Size
 from oddsight.core.pose import PoseNetwork
+from oddsight.core.scene import People
 from oddsight.geometry import boxes
 from oddsight.perception import appearance, flow, posing
 from oddsight.perception.key_frames import KeyFrames
@@ -40,19 +41,37 @@ class Tracker:
         self._quiet_s = 0.0
         """When the gate last saw no motion at all."""
         self._scene_changed = False
+        self._log = SightingLog(with_poses=pose is not None)
 
-    def update(self, chunk: Iterable[Glance | Skipped]) -> pl.DataFrame:
-        log = SightingLog(with_poses=self._pose is not None)
-        for item in chunk:
-            if isinstance(item, Glance):
-                self._step(item)
-            index, t = (item.frame.index, item.frame.t) if isinstance(item, Glance) else (item.index, item.t)
-            ahead_s = t - self._before.frame.t if self._before else 0.0
-            for target in self._targets:
-                # A still person may go on from the previous file; a still car or bag is scenery.
-                if not target.lost and (target.moved or target.born_moving or target.family == 0):
-                    log.add(target, index, t, ahead_s)
+    def update(self, item: Glance | Skipped) -> None:
+        if isinstance(item, Glance):
+            self._step(item)
+        index, t = (item.frame.index, item.frame.t) if isinstance(item, Glance) else (item.index, item.t)
+        ahead_s = t - self._before.frame.t if self._before else 0.0
+        for target in self._targets:
+            # A still person may go on from the previous file; a still car or bag is scenery.
+            if not target.lost and (target.moved or target.born_moving or target.family == 0):
+                self._log.add(target, index, t, ahead_s)
+
+    @property
+    def has_sightings(self) -> bool:
+        return bool(self._log)
+
+    def sightings(self) -> pl.DataFrame:
+        """Those since the last call."""
+        log, self._log = self._log, SightingLog(with_poses=self._pose is not None)
         return log.table()
+
+    def people(self, t: float) -> People:
+        targets = [target for target in self._targets if target.family == 0 and not target.lost]
+        if not targets:
+            return People()
+        return People(
+            np.array([target.id for target in targets]),
+            _boxes_of(targets),
+            np.array([target.joints for target in targets]),
+            np.array([0.0 if target.asleep else t - target.seen_s for target in targets]),
+        )
 
     def _step(self, glance: Glance) -> None:
         if glance.scene_changed:

@@ -22,8 +22,10 @@ from oddsight.geometry.earth import LocalMap
 from oddsight.perception import joining, offline
 from oddsight.pipeline import inputs
 from oddsight.pipeline.cameras import View, with_cameras
+from oddsight.pipeline.perceiving import Networks
 from oddsight.pipeline.siting import on_map, sited
-from oddsight.pipeline.tracking import Networks, tracked
+from oddsight.pipeline.tracking import tracked
+from oddsight.recognition.repertoire import Repertoire
 
 if TYPE_CHECKING:
     from oddsight.core.site import Site
@@ -44,6 +46,23 @@ class Reading:
     causal: bool = False
     advice: str | None = None
     """Said once, if there is a video among the inputs."""
+    repertoire: Repertoire | None = None
+
+    def camera_of(self, path: Path, named_by_file: bool = False) -> str | None:
+        """The camera that the user stated, if any."""
+        site = self.site.site if self.site else None
+        camera = self.camera or (site.camera_of(path) if site else None)
+        # A site of one camera with no `source` is for whatever has no camera of its own.
+        if site and not (camera or named_by_file) and [entry.source for entry in site.cameras.values()] == [None]:
+            return next(iter(site.cameras))
+        return camera
+
+    def repertoire_for(self, camera: str | None) -> Repertoire | None:
+        """With the site file's choices and phrases."""
+        if self.repertoire is None or not self.site:
+            return self.repertoire
+        built_in, phrases = self.site.site.recognition(camera)
+        return replace(self.repertoire, built_in=tuple(built_in), phrases=tuple(phrases))
 
 
 @dataclass
@@ -148,13 +167,9 @@ def load(paths: list[Path], reading: Reading, listener: Listener, known: Known |
 
 
 def _piece(path: Path, stored: StoredClip, reading: Reading, shelf: Shelf) -> _Piece:
-    clip, site = stored.clip, reading.site.site if reading.site else None
-    camera = reading.camera or (site and site.camera_of(path))
-    # A site of one camera with no `source` is for whatever has no camera of its own.
-    if site and not (camera or clip.named_by_user) and [entry.source for entry in site.cameras.values()] == [None]:
-        camera = next(iter(site.cameras))
+    clip, camera = stored.clip, reading.camera_of(path, stored.clip.named_by_user)
     clip = replace(clip, camera=camera, named_by_user=True) if camera else clip
-    content = shelf.put_recording(Recording((clip,), (0.0,), stored.tracks))
+    content = shelf.put_recording(Recording((clip,), (0.0,), stored.tracks, signs=stored.signs))
     return _Piece(path, content.outline.clips[0], content, stored.follows, stored.one_person, stored.clip.camera)
 
 
@@ -174,7 +189,7 @@ def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions:
     if inputs.is_track_file(path):
         yield from read_clips(path, name, reading.tables, cautions.append)
         return
-    video = tracked(path, reading.networks, listener)
+    video = tracked(path, reading.networks, listener, reading.repertoire_for(reading.camera_of(path)))
     if video.damage:
         cautions.append(f"{path}: {video.damage}")
     zone, time_format = reading.tables.zone, reading.tables.time_format
@@ -187,7 +202,7 @@ def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions:
         cautions.append(f"{path}: {error}")
     start = start or (video.created and video.created.astimezone(zone))
     clip = Clip("", name, video.frame_times_s, start, video.size, path, view=video.view)
-    yield StoredClip(clip, video.sightings, follows=False)
+    yield StoredClip(clip, video.sightings, follows=False, signs=video.signs)
 
 
 def _consecutive_runs(pieces: list[_Piece]) -> list[list[_Piece]]:
@@ -220,7 +235,13 @@ def _recording(pieces: list[_Piece], causal: bool) -> Recording:
     if clips[0].video is None:
         named = [table.with_columns(clip=pl.lit(clip.name)) for table, clip in zip(tables, clips, strict=True)]
         return Recording(clips, offsets_s, numbered(pl.concat(named, how="diagonal_relaxed")))
-    return Recording(clips, offsets_s, numbered(_tracks_of_videos(clips, offsets_s, tables, causal)))
+    signs = [
+        one.signs.with_columns(pl.col("t", "since") + offset_s)
+        for one, offset_s in zip(opened, offsets_s, strict=True)
+        if one.signs is not None
+    ]
+    tracks = numbered(_tracks_of_videos(clips, offsets_s, tables, causal))
+    return Recording(clips, offsets_s, tracks, signs=pl.concat(signs) if signs else None)
 
 
 def _tracks_of_videos(

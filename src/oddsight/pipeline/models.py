@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from oddsight.core.errors import InputError
-from oddsight.formats.model_folder import read_model, write_model
+from oddsight.formats.model_folder import is_recogniser, read_model, write_model
 from oddsight.geometry.earth import LocalMap
+from oddsight.networks.recognisers import Encoders
 from oddsight.normality import Model
 from oddsight.pipeline.cameras import View
 from oddsight.pipeline.footage import Known
+from oddsight.recognition.repertoire import Repertoire
 
 METHODS = {
     "density": "oddsight.normality.density.model:Density",
@@ -47,6 +49,8 @@ def save_model(model: StoredModel, folder: Path) -> None:
 def load_model(folder: Path, settings: dict[str, Any]) -> StoredModel:
     """`settings` replace those that it was learned with, where the method allows that."""
     facts, arrays = read_model(folder)
+    if "classes" in facts:
+        raise InputError(f"{folder}: `teach` made this model, so it knows classes and not what is normal")
     try:
         model = new_model(facts["method"], facts["settings"] | settings, facts["seed"])
         model.normality.restore(facts, arrays)
@@ -68,3 +72,25 @@ def known_to(models: list[StoredModel]) -> Known:
         if known.maps.setdefault(camera, local) != local:
             raise InputError(f"the models centre camera {camera} on different places; learn both with a site `origin`")
     return known
+
+
+def load_models(
+    folders: list[Path], settings: dict[str, Any], encoders: Encoders, recognition: bool
+) -> tuple[list[StoredModel], Repertoire | None]:
+    """Those of what is normal, and all that is to be recognised. Each takes the settings that are meant for it."""
+    taught = []
+    if teaching := [folder for folder in folders if is_recogniser(folder)]:
+        from oddsight.recognition.taught.model import Taught
+        from oddsight.recognition.taught.settings import AT_USE
+
+        if not recognition:
+            raise InputError(f"{teaching[0]}: this model recognises, so leave out --no-recognition")
+        own = {name: value for name, value in settings.items() if name in AT_USE or len(teaching) == len(folders)}
+        settings = {name: value for name, value in settings.items() if name not in own}
+        taught = [Taught(folder, own, encoders) for folder in teaching]
+        for model in taught:
+            if not (model.anomalous and (model.normal or model.method == "owlvit")):
+                cause = f"name the normal ones among {', '.join(model.classes)}, as in --set normal={model.classes[0]}"
+                raise InputError(f"{model.folder}: it needs normal and anomalous classes; {cause}")
+    models = [load_model(folder, settings) for folder in folders if folder not in teaching]
+    return models, Repertoire(encoders, taught=tuple(taught)) if recognition else None

@@ -10,15 +10,16 @@ import numpy as np
 import polars as pl
 
 from oddsight.alerts.events import event_from
-from oddsight.alerts.incidents import Incidents, located
+from oddsight.alerts.incidents import Incidents
 from oddsight.core.findings import Event, Finding
 from oddsight.core.forecast import Forecast
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY
 from oddsight.core.tracks import CHUNK_ROWS, OWN_ID, Recording, Tracks, chunks, usual_step_s
 from oddsight.formats.shelf import Opened, Shelf, Shelved
-from oddsight.normality import Forecaster, Lesson, Model, Survey, Surveyor, smoothing
+from oddsight.normality import Lesson, Model, Survey, Surveyor, smoothing
 from oddsight.normality.density.model import Density, LearningDensity
+from oddsight.pipeline.assessing import Assessor
 from oddsight.pipeline.footage import Footage
 from oddsight.pipeline.forecasting import forecast_behind
 from oddsight.pipeline.trajectories import trajectories
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 _MOMENTS, _MOST_PATH_POINTS, _MOST_CONES = 6, 50, 50
 _CAMERAS_AT_ONCE = 2
 """NumPy and Polars release the interpreter for most of the work. Each camera more costs its memory."""
-_FORESIGHT_PERIOD_S, _FORESIGHT_ROWS = 0.2, 5000
 
 
 @dataclass(frozen=True)
@@ -119,35 +119,28 @@ def scan_recording(
     recording: Recording, models: list[Model], alerts_per_day: float, causal: bool, site: "Site | None" = None,
     chunk_rows: int = CHUNK_ROWS, shelf: Shelf | None = None,
 ) -> Scanned:  # fmt: skip
-    scorers = [model.scorer(recording, alerts_per_day) for model in models]
-    forecaster = next((model for model in models if isinstance(model, Forecaster)), None)
-    wardens, foresight = [], None
-    if site and (camera := site.cameras.get(recording.camera)):
-        from oddsight.rules.warden import Warden  # Pydantic takes a while to import.
-
-        wardens.append(Warden(camera, site.timezone, recording.ground))
-        if forecaster and any(zone.approach_chance for zone in camera.zones.values()):
-            foresight = forecaster.stream(recording)
-    incidents = Incidents(usual_step_s(recording.tracks))
-    found: list[list[Finding]] = []
-    scores = [np.empty(0)]
+    assessor, signs = Assessor(recording, models, alerts_per_day, site), recording.signs
+    forecaster, incidents, scores = assessor.forecaster, [], []
     notable: pl.DataFrame | None = None
-    for chunk in chunks(recording.tracks, min(chunk_rows, _FORESIGHT_ROWS) if foresight else chunk_rows):
-        results = [scorer.update(chunk) for scorer in scorers]
-        scores.append(np.fmax.reduce([result.scores for result in results]))
-        forecast = foresight.forecast(chunk, _FORESIGHT_PERIOD_S) if foresight else None
-        evidence = [result.evidence for result in results] + [warden.update(chunk, forecast) for warden in wardens]
-        placed = located(pl.concat(evidence), chunk)
-        found += incidents.update(placed.filter("alerting"))
-        placed = placed.filter(pl.col("zone").is_null())
-        notable = _most_notable(placed if notable is None else pl.concat([notable, placed]))
-    found += incidents.flush()
+    for chunk in [*chunks(recording.tracks, min(chunk_rows, assessor.most_rows)), recording.tracks.clear()]:
+        due = None
+        if signs is not None:
+            count = signs["t"].search_sorted(chunk["t"][-1] if len(chunk) else np.inf, side="right")
+            due, signs = signs[:count], signs[count:]
+        assessed = assessor.update(chunk, due)
+        scores.append(assessed.scores)
+        incidents += assessed.finished
+        if len(chunk):
+            placed = assessed.evidence.filter(pl.col("zone").is_null())
+            notable = _most_notable(placed if notable is None else pl.concat([notable, placed]))
+    found = [incident.findings() for incident in incidents + assessor.incidents.flush()]
     own_ids = dict(recording.tracks.select("track", OWN_ID).unique("track").rows())
     events = [event_from(findings, recording, own_ids, True, site.priority if site else []) for findings in found]
     alerted = [
         (finding.track, finding.kind, event.id)
         for findings, event in zip(found, events, strict=True)
         for finding in findings
+        if finding.track is not None
     ]
     lesser = _moments(notable, alerted, recording)
     moments = [event_from(findings, recording, own_ids, False) for findings in lesser]
@@ -155,7 +148,9 @@ def scan_recording(
     cones = {
         event.id: cone
         for event, findings in leading
-        if forecaster and (cone := forecast_behind(max(findings, key=_foreseen_first), recording, forecaster))
+        if forecaster
+        and event.tracks
+        and (cone := forecast_behind(max(findings, key=_foreseen_first), recording, forecaster))
     }
     raw_scores, shelf = np.concatenate(scores), shelf or Shelf()
     recording = replace(recording, tracks=smoothing.with_scores(recording.tracks, raw_scores, causal))
@@ -171,8 +166,8 @@ def scan_recording(
     )
 
 
-def _foreseen_first(finding: Finding) -> tuple[bool, float]:
-    return finding.kind == "zone-approach", finding.score
+def _foreseen_first(finding: Finding) -> tuple[bool, bool, float]:
+    return finding.track is not None, finding.kind == "zone-approach", finding.score
 
 
 def _paths_on_earth(tracks: Tracks, found: list[list[Finding]], events: list[Event]) -> dict[str, list[list[float]]]:
@@ -205,7 +200,7 @@ def _moments(
         return []
     incidents = Incidents(usual_step_s(recording.tracks))
     others = notable.filter(~pl.col("track").is_in([track for track, _, _ in alerted]))
-    return [_leading(findings) for findings in incidents.update(others) + incidents.flush()]
+    return [_leading(incident.findings()) for incident in incidents.update(others) + incidents.flush()]
 
 
 def _leading(findings: list[Finding]) -> list[Finding]:

@@ -57,8 +57,25 @@ def sited(recordings: list[Shelved], site: "SiteFile | None", causal: bool, caut
         tracks = _under_rules(recording.tracks, site, name, cautions) if site and camera else recording.tracks
         if site and camera and (in_metres := has_metres(tracks)) not in terrains:
             terrains[in_metres] = _terrain(site, name, in_metres, ground)
-        results.append(one.with_tracks(tracks, ground=recording.ground, terrain=terrains.get(has_metres(tracks), {})))
+        signs, terrain_here = recording.signs, terrains.get(has_metres(tracks), {})
+        if site and camera and signs is not None:
+            signs = signs_outside_ignored(signs, recording, site.site)
+        results.append(one.with_tracks(tracks, ground=recording.ground, terrain=terrain_here, signs=signs))
     return results
+
+
+def signs_outside_ignored(signs: pl.DataFrame, recording: Recording, site: "Site") -> pl.DataFrame:
+    """A television or a fireplace is left out by an `ignore` zone in pixels that names no classes."""
+    from oddsight.rules.regions import without_ignored  # Pydantic takes a while to import.
+
+    camera = site.cameras[recording.camera]
+    zones = {name: zone for name, zone in camera.zones.items() if zone.units == "pixels" and not zone.classes}
+    if signs.is_empty() or not zones:
+        return signs
+    spots = signs.select(u=(pl.col("x1") + pl.col("x2")) / 2, v=(pl.col("y1") + pl.col("y2")) / 2).with_row_index()
+    if recording.clips[0].start:
+        spots = spots.with_columns(time=pl.Series([recording.clips[0].wall_time(t) for t in signs["t"]]))
+    return signs[without_ignored(camera.model_copy(update={"zones": zones}), spots, site.timezone)["index"]]
 
 
 def _terrain(site: "SiteFile", name: str, in_metres: bool, ground: Ground | None) -> dict[str, Terrain]:

@@ -3,14 +3,14 @@
 import base64
 import hashlib
 import json
+import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,14 +21,15 @@ from oddsight.core.frame import Size
 from oddsight.core.listener import Listener
 from oddsight.formats.atomic import cache_folder, staged_file
 from oddsight.formats.video import Video
-from oddsight.networks.detectors import Detector
-from oddsight.networks.pose_estimators import PoseEstimator
 from oddsight.perception.motion import Glance, MotionGate, Skipped
-from oddsight.perception.tracker import Tracker
 from oddsight.perception.views import ViewSampler
+from oddsight.pipeline.perceiving import Networks
+from oddsight.recognition.repertoire import Repertoire
 
 _READ_AHEAD_PX = 48_000_000
 _CHUNK_FRAMES = 500
+_PERCEPTION = ("perception/*.py", "networks/*.py", "formats/video.py", "pipeline/tracking.py")
+_RECOGNITION = ("recognition/**/*.py", "recognition/fight/*", "pipeline/perceiving.py")
 T = TypeVar("T")
 
 
@@ -40,39 +41,33 @@ class TrackedVideo:
     view: np.ndarray
     created: datetime | None
     damage: str | None
+    signs: pl.DataFrame | None = None
 
 
-@dataclass(frozen=True)
-class Networks:
-    detector: Detector
-    pose: PoseEstimator | None = None
-
-    def release(self) -> None:
-        """Free the compiled networks, which are most of a scan's memory. They load again when needed."""
-        for network in filter(None, (self.detector, self.pose)):
-            vars(network).pop("loaded", None)
-
-    def tracker(self, size: Size) -> Tracker:
-        pose = self.pose
-        return Tracker(size, self.detector.open_view, (lambda: pose.loaded) if pose else None)
-
-
-def tracked(path: Path, networks: Networks, listener: Listener) -> TrackedVideo:
-    entry = cache_folder("tracks") / f"{_key(path, networks)}.parquet" if path.is_file() else None
-    if entry and entry.is_file():
-        with suppress(pl.exceptions.PolarsError, KeyError, ValueError):  # A damaged entry is made again.
-            return _load(entry)
-    with Video(path) as video, listener.task(path.name, video.stated_duration_s) as report:
-        result = track_video(video, networks, report)
-    assert entry is not None
+def tracked(path: Path, networks: Networks, listener: Listener, repertoire: Repertoire | None = None) -> TrackedVideo:
+    with Video(path) as video:
+        recipe = f"{networks.fingerprint} {hashlib.sha256(source_of(*_PERCEPTION)).hexdigest()}"
+        entry, signs_entry = cache_folder("tracks") / f"{file_key(path, recipe)}.parquet", None
+        if repertoire:
+            recipe += f" {repertoire.fingerprint} {hashlib.sha256(source_of(*_RECOGNITION)).hexdigest()}"
+            signs_entry = cache_folder("tracks") / f"{file_key(path, recipe)}.signs"
+        # An entry that is missing or damaged is made again.
+        with suppress(OSError, pl.exceptions.PolarsError, KeyError, ValueError):
+            return replace(_load(entry), signs=pl.read_parquet(signs_entry, glob=False) if signs_entry else None)
+        with listener.task(path.name, video.stated_duration_s) as report:
+            result = track_video(video, networks, report, repertoire=repertoire)
     _save(result, entry)
+    if signs_entry and result.signs is not None:
+        with staged_file(signs_entry) as staging:
+            result.signs.write_parquet(staging)
     return result
 
 
 def track_video(
-    video: Video, networks: Networks, report: Callable[[float], None], chunk_frames: int = _CHUNK_FRAMES
-) -> TrackedVideo:
-    gate, view, tracker = MotionGate(video.size), ViewSampler(), networks.tracker(video.size)
+    video: Video, networks: Networks, report: Callable[[float], None], chunk_frames: int = _CHUNK_FRAMES,
+    repertoire: Repertoire | None = None,
+) -> TrackedVideo:  # fmt: skip
+    gate, view, perceiver = MotionGate(video.size), ViewSampler(), networks.perceiver(video.size, repertoire)
     times_s: list[float] = []
 
     def look() -> Iterator[Glance | Skipped]:
@@ -84,17 +79,18 @@ def track_video(
                 report(frame.t)
             yield item
 
-    tables = []
+    tables, signs = [], None
     depth = max(4, _READ_AHEAD_PX // (video.size[0] * video.size[1]))
     with closing(_ahead(look(), min(depth, 128))) as items:
-        for first in items:
-            tables.append(tracker.update(_chunk(first, items, chunk_frames)))
-    return TrackedVideo(pl.concat(tables), np.array(times_s), video.size, view.signature(), video.created, video.damage)
-
-
-def _chunk(first: T, rest: Iterator[T], count: int) -> Iterator[T]:
-    yield first
-    yield from islice(rest, count - 1)
+        for count, item in enumerate(items, start=1):
+            perceiver.update(item)
+            if count % chunk_frames == 0:
+                tables.append(perceiver.tracker.sightings())
+    if perceiver.recogniser:
+        perceiver.recogniser.flush()
+        signs = perceiver.recogniser.signs()
+    sightings = pl.concat([*tables, perceiver.tracker.sightings()])
+    return TrackedVideo(sightings, np.array(times_s), video.size, view.signature(), video.created, video.damage, signs)
 
 
 def _ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
@@ -129,18 +125,15 @@ def _ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
 
 
 @cache
-def _perception_source() -> bytes:
-    """Part of the key, so that no release reads tracks that another one made."""
+def source_of(*patterns: str) -> bytes:
+    """Part of a cache's key, so that no release reads what another one made."""
     package = Path(__file__).parents[1]
-    files = [*package.glob("perception/*.py"), *package.glob("networks/*.py"), package / "formats/video.py"]
-    return b"".join(file.read_bytes() for file in sorted([*files, Path(__file__)]))
+    return b"".join(file.read_bytes() for pattern in patterns for file in sorted(package.glob(pattern)))
 
 
-def _key(path: Path, networks: Networks) -> str:
-    used = networks.detector.fingerprint, networks.pose and networks.pose.fingerprint
+def file_key(path: Path, recipe: str) -> str:
     status = path.stat()
-    digest = hashlib.sha256(f"{status.st_size} {status.st_mtime_ns} {used}".encode())
-    digest.update(_perception_source())
+    digest = hashlib.sha256(os.fsencode(f"{status.st_size} {status.st_mtime_ns} {recipe}"))
     with path.open("rb") as file:
         for share in (0, 0.5, 1):
             file.seek(int(share * max(status.st_size - 65_536, 0)))

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from oddsight.core.site import Camera
+from oddsight.formats.pictures import write_picture
 from oddsight.geometry.calibrating import TYPICAL_HEIGHT_M
 from oddsight.geometry.ground import Ground
 from oddsight.report import drawing
-from oddsight.report.media import write_picture
 from oddsight.report.stage import Stage
 
 _MOST_LINES = 150

@@ -1,13 +1,14 @@
 """Draws people, trails and arrows on a stage. Colours are BGR."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
 from oddsight.core.forecast import Forecast, displaced
 from oddsight.core.pose import BONES, joints_of
+from oddsight.core.settings import Privacy
 from oddsight.core.tracks import BOX, Floor, Tracks, feet
 from oddsight.report.stage import Stage
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from oddsight.core.site import Camera
 
 INVOLVED, BYSTANDER, _RULE = (60, 170, 255), (190, 175, 160), (255, 230, 90)
-_CONE = (255, 200, 60)
+_CONE, _RECOGNISED = (255, 200, 60), (80, 70, 255)
 _BLURRED_WIDTH_PX = 64
 
 
@@ -32,6 +33,14 @@ def draw_objects(canvas: np.ndarray, stage: Stage, rows: Tracks, colour: tuple[i
         cv2.polylines(canvas, list(stage.pixels(bones)), False, colour, weight, cv2.LINE_AA)
 
 
+def draw_findings(canvas: np.ndarray, stage: Stage, findings: list[dict[str, Any]]) -> None:
+    """Where each kind was recognised most surely."""
+    for kind, box in {one["kind"]: one["box"] for one in reversed(findings) if one.get("box")}.items():
+        x1, y1, x2, y2 = stage.pixels(np.array(box)).tolist()
+        cv2.rectangle(canvas, (x1, y1), (x2, y2), _RECOGNISED, 2, cv2.LINE_AA)
+        draw_label(canvas, kind, (x1 + 3, y1 - 6))
+
+
 def draw_trails(canvas: np.ndarray, stage: Stage, rows: Tracks) -> None:
     points, ids = feet(rows, stage.on_plan), rows["track"].to_numpy()
     known = np.isfinite(points).all(axis=1)
@@ -40,9 +49,11 @@ def draw_trails(canvas: np.ndarray, stage: Stage, rows: Tracks) -> None:
         cv2.polylines(canvas, trails, False, colour, weight, cv2.LINE_AA)
 
 
-def hide_people(canvas: np.ndarray, stage: Stage, rows: Tracks) -> np.ndarray:
-    """Flatten the tracked people, then blur everything: the tracker may have missed someone."""
-    for x1, y1, x2, y2 in stage.pixels(rows.select(BOX).to_numpy()).tolist():
+def veiled(canvas: np.ndarray, stage: Stage, people: np.ndarray, privacy: Privacy) -> np.ndarray:
+    """To blur, flatten the boxes of the tracked people, then blur everything: the tracker may have missed someone."""
+    if privacy != "blur":
+        return canvas if privacy == "none" else stage.empty()
+    for x1, y1, x2, y2 in stage.pixels(people).tolist():
         margin = (y2 - y1) // 8
         patch = canvas[max(y1 - margin, 0) : max(y2 + margin, 0), max(x1 - margin, 0) : max(x2 + margin, 0)]
         if patch.size:

@@ -11,6 +11,7 @@ import polars as pl
 from oddsight.core.settings import Privacy
 from oddsight.core.site import Camera
 from oddsight.core.tracks import has_pixels
+from oddsight.formats.pictures import write_picture
 from oddsight.formats.site_file import SiteFile
 from oddsight.pipeline.flows import CameraFlows
 from oddsight.report import charts, drawing, media
@@ -30,7 +31,7 @@ def write_flows_report(
         scene = _Scene(flows, site, privacy)
         pictures = {"routes": scene.routes(), "presence": scene.heat("people"), "dwell": scene.heat("still_s")}
         for name, canvas in pictures.items():
-            media.write_picture(folder / MEDIA / f"{name}-{index}.jpg", canvas)
+            write_picture(folder / MEDIA / f"{name}-{index}.jpg", canvas)
         sections.append({"flows": flows, **_charts(flows)})
     tracks = sum(len(camera.paths) for camera in cameras)
     write_page(

@@ -11,13 +11,16 @@ import polars as pl
 
 from oddsight.core.errors import InputError
 from oddsight.core.findings import SLOW_KINDS, Event
-from oddsight.core.settings import Privacy
-from oddsight.core.tracks import OWN_ID, Recording, Tracks, has_metres, has_pixels
+from oddsight.core.settings import Explanation, Privacy
+from oddsight.core.tracks import BOX, OWN_ID, Recording, Tracks, has_metres, has_pixels
+from oddsight.formats.pictures import write_picture
 from oddsight.formats.video import Video
 from oddsight.formats.video_out import write_video
 from oddsight.normality import Lesson
+from oddsight.pipeline.footage import Reading
 from oddsight.pipeline.scanning import Scanned
 from oddsight.report import drawing
+from oddsight.report.explanations import write_explanation
 from oddsight.report.stage import Stage
 
 if TYPE_CHECKING:
@@ -28,11 +31,6 @@ _SHORTEST_STEP_S = 0.065
 _SKETCH_STEP_S = 0.1
 _TRAIL_S, _SLOW_TRAIL_S = 6.0, 60.0
 Picture = tuple[float, Stage, np.ndarray]
-
-
-def write_picture(path: Path, bgr: np.ndarray) -> None:
-    quality = [] if path.suffix.lower() == ".png" else [cv2.IMWRITE_JPEG_QUALITY, 85]
-    path.write_bytes(cv2.imencode(path.suffix, bgr, quality)[1].tobytes())
 
 
 def write_event_media(event: Event, scanned: Scanned, site: "Site | None", privacy: Privacy, stem: Path) -> str:
@@ -76,6 +74,8 @@ def write_event_media(event: Event, scanned: Scanned, site: "Site | None", priva
                 drawing.draw_objects(canvas, stage, now, drawing.BYSTANDER, 1)
             drawing.draw_trails(canvas, stage, involved.filter(pl.col("t").is_between(t - trail_s, t + 1e-3)))
             drawing.draw_objects(canvas, stage, now.filter(pl.col(OWN_ID).is_in(event.tracks)), drawing.INVOLVED, 2)
+            if t >= event.start + offset_s:
+                drawing.draw_findings(canvas, stage, event.findings)
             if t <= peak_s + 1e-3 or not thumbnails:
                 thumbnails[:] = [canvas]
             yield t - start_s, canvas
@@ -83,6 +83,24 @@ def write_event_media(event: Event, scanned: Scanned, site: "Site | None", priva
     write_video(stem.with_suffix(".mp4"), pictures())
     write_picture(stem.with_suffix(".jpg"), thumbnails[0])
     return "clip"
+
+
+def write_why(event: Event, scanned: Scanned, how: Explanation, reading: Reading, privacy: Privacy, stem: Path) -> bool:
+    """Explain an event's recognised finding, if it has one."""
+    recording, finding = scanned.shelved.outline, next((one for one in event.findings if "box" in one), None)
+    if finding is None:
+        return False
+    from oddsight.pipeline.explaining import explain  # Imports PyTorch.
+
+    peak_s = finding["peak"] + recording.offsets_s[[clip.name for clip in recording.clips].index(event.clip)]
+    clip, offset_s = recording.clip_at(peak_s + 1e-3)
+    repertoire = reading.repertoire_for(event.camera)
+    assert clip.video and repertoire
+    why = explain(
+        clip.video, peak_s - offset_s, finding["kind"], np.array(finding["box"]), how, repertoire, reading.networks
+    )
+    write_explanation(stem, why, how, privacy)
+    return True
 
 
 def backdrop(recording: Recording, privacy: Privacy, on_plan: bool) -> tuple[Stage, np.ndarray]:
@@ -138,7 +156,8 @@ def _filmed(recording: Recording, start_s: float, end_s: float, privacy: Privacy
                 if (t := frame.t + offset_s) - last_s >= step_s:
                     canvas, last_s = stage.fitted(frame.bgr()), t
                     if privacy == "blur":
-                        canvas = drawing.hide_people(canvas, stage, _rows_at(recording.between(t - 1, t + 1), t))
+                        people = _rows_at(recording.between(t - 1, t + 1), t).select(BOX).to_numpy()
+                        canvas = drawing.veiled(canvas, stage, people, privacy)
                     yield t, stage, canvas
 
 

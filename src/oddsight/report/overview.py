@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from oddsight.core.findings import KINDS
+from oddsight.formats.pictures import write_picture
 from oddsight.geometry.earth import LocalMap
 from oddsight.insight.context import ANY
 from oddsight.normality import Survey
-from oddsight.report import charts, drawing, media
+from oddsight.report import charts, drawing
 from oddsight.report.stage import Stage
 
 _FEWEST_TRAJECTORIES = 200
@@ -98,5 +99,5 @@ def _write_map(trajectories: pl.LazyFrame, count: int, kinds: list[str], path: P
         for point in stage.pixels(dots.filter(kind=kind).select("x", "y").to_numpy()).tolist():
             cv2.circle(canvas, point, 3, drawing.bgr(charts.colour(group)), -1, cv2.LINE_AA)
     drawing.draw_scale(canvas, stage)
-    media.write_picture(path, canvas)
+    write_picture(path, canvas)
     return caption

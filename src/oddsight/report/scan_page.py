@@ -6,8 +6,8 @@ from typing import Any
 
 from oddsight.core.findings import KINDS, Event
 from oddsight.core.listener import Listener
-from oddsight.core.settings import ALERTS_PER_DAY, Privacy
-from oddsight.pipeline.footage import Footage
+from oddsight.core.settings import ALERTS_PER_DAY, Explanation, Privacy
+from oddsight.pipeline.footage import Footage, Reading
 from oddsight.pipeline.scanning import CameraScan, Scanned
 from oddsight.report import media
 from oddsight.report.pages import MEDIA, write_page
@@ -25,11 +25,13 @@ class _Card:
     axis_s: float
     media: str = ""
     """A clip, a still, or nothing."""
+    why: str = ""
+    """The suffix of its explanation, if it has one."""
 
 
 def write_scan_report(
     folder: Path, cameras: list[CameraScan], footage: Footage, overview: dict[str, Any] | None,
-    alerts_per_day: float | None, privacy: Privacy, listener: Listener,
+    alerts_per_day: float | None, privacy: Privacy, listener: Listener, why: tuple[Explanation, Reading] | None,
 ) -> None:  # fmt: skip
     timelines = {camera.name: Timeline(camera) for camera in cameras}
 
@@ -46,7 +48,8 @@ def write_scan_report(
     shown = sorted(cameras, key=lambda camera: -sum(len(scanned.events) for scanned in camera.scans))[:_MOST_CAMERAS]
     shown.sort(key=lambda camera: camera.name)
     # Each kind has examples, however far down it ranks.
-    examples = [card for kind in KINDS for card in [card for card in events if card.event.kind == kind][:_EXAMPLES]]
+    kinds = dict.fromkeys([*KINDS, *(card.event.kind for card in events)])
+    examples = [card for kind in kinds for card in [card for card in events if card.event.kind == kind][:_EXAMPLES]]
     listed = list({id(card): card for card in events[:_MOST_EVENTS] + examples}.values())
     filmed = list({id(card): card for card in events[:_MOST_CLIPS] + examples + moments}.values())
     with listener.task("Drawing the report", len(filmed) + len(shown)) as report:
@@ -54,6 +57,9 @@ def write_scan_report(
             card.media = media.write_event_media(
                 card.event, card.scanned, footage.site, privacy, folder / MEDIA / card.event.id
             )
+            stem = folder / MEDIA / f"{card.event.id}-why"
+            if why and media.write_why(card.event, card.scanned, *why, privacy, stem):
+                card.why = "mp4" if stem.with_suffix(".mp4").exists() else "jpg"
             report(done)
         for index, camera in enumerate(shown):
             if len(camera.lesson.flow):

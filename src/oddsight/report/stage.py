@@ -58,9 +58,12 @@ class Stage:
         placed = (points.reshape(-1, 2) - self.origin) * self.scale
         return np.clip(np.nan_to_num(placed), -1e4, 1e4).round().astype(np.int32).reshape(points.shape)
 
+    def empty(self) -> np.ndarray:
+        return np.full((self.size[1], self.size[0], 3), _BLANK, np.uint8)
+
     def blank(self, tracks: Tracks) -> np.ndarray:
         """No source pixels: only the footprints of these tracks."""
-        canvas = np.full((self.size[1], self.size[0], 3), _BLANK, np.uint8)
+        canvas = self.empty()
         x, y = self.pixels(feet(tracks.gather_every(len(tracks) // 50_000 + 1), self.on_plan)).T
         inside = (x >= 0) & (y >= 0) & (x < self.size[0]) & (y < self.size[1])
         canvas[y[inside], x[inside]] = _TRACE

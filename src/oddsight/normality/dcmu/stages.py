@@ -7,8 +7,8 @@ from torch import Tensor
 
 from oddsight.core.listener import Listener
 from oddsight.learning import training
+from oddsight.learning.settings import Settings
 from oddsight.normality.dcmu.network import Dcmu, loss
-from oddsight.normality.settings import Settings
 
 _STEPS, _BATCH, _MOST_EPOCHS = 7000, 128, 80
 _FIRST_SHARE = 0.3

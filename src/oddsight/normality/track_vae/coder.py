@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from oddsight.core.listener import Listener
-from oddsight.normality.settings import Settings
+from oddsight.learning.settings import Settings
 from oddsight.normality.track_vae.paths import FEWEST_POINTS
 
 _HIDDEN, _STEPS, _BATCH = 32, 500, 256

@@ -18,9 +18,9 @@ from oddsight.core.tracks import Recording, Tracks, chunks
 from oddsight.geometry import boxes
 from oddsight.learning import training
 from oddsight.learning.calibration import Calibration, TailPrior
+from oddsight.learning.settings import Settings
 from oddsight.learning.training import Schedule
 from oddsight.normality import Lesson, Scorer, Validation
-from oddsight.normality.settings import Settings
 from oddsight.normality.traffic import Traffic, passage_peaks
 from oddsight.normality.tsgad.gavae import GaVae
 from oddsight.normality.tsgad.pishgu import Pishgu

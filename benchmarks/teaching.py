@@ -1,0 +1,64 @@
+"""Teach each method on the fights' training clips, and measure it on their test clips."""
+
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import common
+import numpy as np
+
+import oddsight
+from oddsight.networks.recognisers import Encoders
+from oddsight.recognition.taught.model import Taught
+
+RUNS = {
+    "X-CLIP": ("xclip", ""),
+    "CGRU": ("cgru", ""),
+    "CGRU, crop=motion": ("cgru", "crop=motion"),
+    "CGRU, serial, masked": ("cgru", "input=masked"),
+    "CGRU, serial, skeletons": ("cgru", "input=skeletons,background=false"),
+    "ir-CSN, inflated": ("ircsn", ""),
+    "TPN, inflated": ("tpn", ""),
+}
+_SHOWN = ("accuracy", "precision", "recall", "f1", "auc")
+
+
+def decision_ms(folder):
+    model, times_s = Taught(folder, {}, Encoders()), []
+    rgb = np.zeros((model.settings.frames, model.settings.size_px, model.settings.size_px, 3), np.uint8)
+    for _ in range(25):
+        started_s = time.perf_counter()
+        model.logits(rgb)
+        times_s.append(time.perf_counter() - started_s)
+    return f"{1000 * statistics.median(times_s):.0f} ms"
+
+
+def main():
+    arguments = common.parser(__doc__)
+    arguments.add_argument("--only", nargs="*", choices=[*RUNS, "OWL-ViT"], default=[*RUNS, "OWL-ViT"])
+    options = arguments.parse_args()
+    train, test = options.data / "fights/train", options.data / "fights/test"
+    common.row("Method", *_SHOWN, "teach", "one decision")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        for name in [name for name in RUNS if name in options.only]:
+            method, settings = RUNS[name]
+            teach = "teach", train, "-o", scratch / "model", "--method", method, "--set", settings
+            cost = common.oddsight_command(scratch, *teach, keep=["tracks"])
+            for title, changes in {
+                name: {},
+                **({"CGRU, parallel": {"parallel": "miss-nothing"}} if name == "CGRU" else {}),
+            }.items():
+                oddsight.recognize(test, scratch / "found.csv", model=scratch / "model", settings=changes)
+                metrics = oddsight.evaluate(scratch / "found.csv", test)
+                common.row(title, *(metrics[key] for key in _SHOWN), cost, decision_ms(scratch / "model"))
+        if "OWL-ViT" in options.only:
+            common.row(
+                "OWL-ViT, tuned on fire",
+                oddsight.teach(options.data / "fire", scratch / "model", method="owlvit").metrics,
+            )
+
+
+if __name__ == "__main__":
+    main()

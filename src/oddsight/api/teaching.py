@@ -1,0 +1,53 @@
+"""The `teach` verb."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import polars as pl
+
+from oddsight.api.options import AnyPath, NetworkChoices, checked_seed, networks_from, output_path
+from oddsight.core.listener import Listener
+from oddsight.formats.model_folder import write_model
+
+
+@dataclass(frozen=True)
+class Taught:
+    folder: Path
+    classes: list[str]
+    metrics: dict[str, Any]
+    """On the examples that were held out."""
+
+
+def teach(
+    examples: AnyPath, output: AnyPath, *, method: str = "xclip", settings: dict[str, Any] | None = None,
+    seed: int = 0, listener: Listener | None = None, **choices: Unpack[NetworkChoices],
+) -> Taught:  # fmt: skip
+    """Teach a recogniser from a sub-folder of clips for each class, or with `owlvit` from pictures with boxes."""
+    from oddsight.evaluation.recognition import box_metrics, class_metrics
+    from oddsight.pipeline import recognizing, teaching
+    from oddsight.recognition.taught import model
+    from oddsight.recognition.taught.settings import teaching as settings_for
+
+    folder, listener, networks = Path(examples), listener or Listener(), networks_from(choices)
+    target, chosen, seed = (
+        output_path(output, [], folder=True),
+        settings_for(method, settings or {}),
+        checked_seed(seed),
+    )
+    if method == "owlvit":
+        lesson = teaching.teach_objects(folder, chosen, seed, networks, listener)
+    else:
+        lesson = teaching.teach_clips(folder, method, chosen, seed, networks, listener)
+    write_model(target, lesson.facts, lesson.arrays)
+    taught = model.Taught(target, {}, networks.encoders)
+    if lesson.found is not None:
+        if not taught.normal:
+            listener.caution("no class is normal, so `scan` needs one named, as in --set normal=walking+sitting")
+        return Taught(target, taught.classes, class_metrics(lesson.found, lesson.truth["label"]))
+    assert taught.objects
+    found = pl.concat(
+        recognizing.found_boxes(file, taught.objects, chosen.size_px).with_columns(file=pl.lit(str(file)))
+        for file in lesson.held_out
+    )
+    return Taught(target, taught.classes, box_metrics(found, lesson.truth))

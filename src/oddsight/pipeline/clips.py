@@ -1,0 +1,96 @@
+"""Short clips and stills as windows of moments: what `teach`, `recognize` and explanations work on."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from oddsight.core.errors import InputError
+from oddsight.core.frame import PERSON, Frame
+from oddsight.core.listener import Listener
+from oddsight.core.pose import JOINTS, joints_of
+from oddsight.core.scene import People
+from oddsight.core.tracks import BOX
+from oddsight.formats.pictures import PICTURE_SUFFIXES, read_picture
+from oddsight.formats.video import Video
+from oddsight.perception.offline import with_poses_placed
+from oddsight.pipeline.perceiving import Networks
+from oddsight.pipeline.tracking import tracked
+from oddsight.recognition.reel import STEP_S, Moment, Window
+
+_MOST_MOMENTS = 64
+Stretches = Callable[[float], list[tuple[float, float]]]
+"""From a clip's length to the start and end of each window."""
+
+
+def is_still(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def still(path: Path) -> Moment:
+    bgr = read_picture(path)
+    if bgr is None:
+        raise InputError(f"{path}: {'not a picture, or damaged' if path.is_file() else 'no such file'}")
+    return Moment(Frame.of_picture(bgr))
+
+
+def windows(path: Path, stretches: Stretches, networks: Networks | None) -> Iterator[Window]:
+    """In the order of their ends. With `networks`, their moments have people."""
+    if is_still(path):
+        yield [still(path)]
+        return
+    sightings = None
+    if networks:
+        seen = tracked(path, networks, Listener())
+        times_s, sightings = seen.frame_times_s, with_poses_placed(seen.sightings).filter(label=PERSON)
+    else:
+        with Video(path) as video:
+            times_s = np.array([frame.t for frame in video.frames()])
+    wanted = sorted((_frames_of(times_s, *stretch) for stretch in stretches(float(times_s[-1]))), key=max)
+    uses, kept = Counter(index for frames in wanted for index in frames), dict[int, Moment]()
+    with Video(path) as video:
+        for frame in video.frames():
+            if frame.index in uses:
+                kept[frame.index] = Moment(frame, People() if sightings is None else _people(sightings, frame.index))
+            while wanted and wanted[0][-1] == frame.index:
+                yield [kept[index] for index in wanted[0]]
+                uses.subtract(wanted.pop(0))
+                kept = {index: moment for index, moment in kept.items() if uses[index]}
+            if not wanted:
+                return
+
+
+def _frames_of(times_s: np.ndarray, start_s: float, end_s: float) -> list[int]:
+    """As far apart as those of a camera's reel."""
+    step_s = max(STEP_S, (end_s - start_s) / _MOST_MOMENTS)
+    frames = [min(int(np.searchsorted(times_s, start_s)), len(times_s) - 1)]
+    while (index := int(np.searchsorted(times_s, times_s[frames[-1]] + step_s))) < len(times_s):
+        if times_s[index] > end_s + STEP_S / 2:
+            break
+        frames.append(index)
+    return frames
+
+
+def _people(sightings: pl.DataFrame, frame: int) -> People:
+    frames = sightings["frame"]
+    rows = sightings[frames.search_sorted(frame, side="left") : frames.search_sorted(frame, side="right")]
+    joints = joints_of(rows["pose"]) if "pose" in rows.columns else np.full((len(rows), JOINTS, 2), np.nan)
+    return People(rows["track"].to_numpy(), rows.select(BOX).to_numpy(), joints, np.zeros(len(rows)))
+
+
+def require_readable(files: list[Path]) -> None:
+    """Name every bad file at once, before any long work."""
+    faults = []
+    for file in files:
+        try:
+            if is_still(file):
+                still(file)
+            else:
+                with Video(file):
+                    pass
+        except InputError as error:
+            faults.append(str(error))
+    if faults:
+        raise InputError("\n".join(faults))

@@ -1,0 +1,68 @@
+"""When and where to look for something that people do, such as fighting."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from oddsight.core.scene import People
+from oddsight.geometry import boxes
+from oddsight.networks.outputs import sigmoid
+from oddsight.recognition import reel
+from oddsight.recognition.clip_judges import ClipJudge
+from oddsight.recognition.looks import Attention, Kind, Look
+
+FIGHT = Kind("fight", "a fight", doubt=0.5, proof=2.0)
+SPAN_S = 1.5
+_SHORTEST_SHARE = 0.75
+_LEAST_AGITATION = 4.0
+_SWEEP_S, _OWN_SWEEP_S, _FOLLOW_S = 30.0, 3.0, 2.0
+_WITHIN_REACH_HEIGHTS, _GRAPPLING_SHAPE = 0.7, 0.65
+Judge = Callable[[reel.Window], list[Look]]
+
+
+class ActionSpotter:
+    def __init__(
+        self, kinds: list[Kind], judge: Judge, span_s: float, steady_s: float | None, *, needs_two: bool = False
+    ) -> None:
+        """An action that `needs_two` has a better cue, people within reach of each other, and so a slower sweep."""
+        self.kinds, self._judge, self._span_s, self._needs_two = kinds, judge, span_s, needs_two
+        self._steady = steady_s is not None
+        sweep_s = _SWEEP_S if needs_two else _OWN_SWEEP_S
+        self.attention = Attention(kinds, _LEAST_AGITATION, sweep_s, _FOLLOW_S, steady_s)
+        self._begun_s: float | None = None
+
+    def update(self, recent: reel.Reel, ending: bool) -> list[Look]:
+        t, attention = recent.now.t, self.attention
+        self._begun_s = t if self._begun_s is None else self._begun_s
+        if t - self._begun_s < _SHORTEST_SHARE * self._span_s and not ending:
+            return []
+        window = recent.last(self._span_s)
+        peopled = any(len(moment.people.ids) for moment in window) or not self._needs_two
+        if not (self._steady or attention.suspicious or (peopled and any(moment.moving for moment in window))):
+            return []
+        if attention.owed(t, ending) or (attention.asks(t) and attention.tempted(t, self._cue(window))):
+            return self._judge(window)
+        return []
+
+    def _cue(self, window: reel.Window) -> float:
+        if self._needs_two and np.mean([_entangled(moment.people) for moment in reel.evenly(window, 4)]) < 0.75:
+            return 0.0
+        return float(reel.agitation(window).max())
+
+
+def _entangled(people: People) -> bool:
+    """Two within reach of each other, or a box too wide for one who stands."""
+    width, height = boxes.sizes(people.boxes).T
+    apart = np.linalg.norm(boxes.centres(people.boxes)[:, None] - boxes.centres(people.boxes), axis=2)
+    return bool(
+        (apart < _WITHIN_REACH_HEIGHTS * height).sum() > len(height) or (width > _GRAPPLING_SHAPE * height).any()
+    )
+
+
+def busiest_region(window: reel.Window) -> np.ndarray:
+    return reel.region_of(reel.agitation(window), window[0].frame.size)
+
+
+def judged_where_busiest(kind: Kind, judge: ClipJudge, window: reel.Window) -> list[Look]:
+    region = busiest_region(window)
+    return [Look(kind.name, float(sigmoid(judge.log_odds(window, region))), region, window[0].t)]

@@ -1,0 +1,115 @@
+"""Falls: someone's head drops, and they stay down. The detector often loses them then, so X-CLIP is asked too."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oddsight.core.pose import LEFT_HIP, LEFT_SHOULDER
+from oddsight.geometry import boxes
+from oddsight.networks.outputs import sigmoid
+from oddsight.recognition import reel
+from oddsight.recognition.clip_judges import ClipJudge
+from oddsight.recognition.looks import Attention, Kind, Look
+
+FALL = Kind("fall", "a fall", doubt=0.0, proof=1.6, signal="fall")
+_BEFORE_S, _SUDDEN_S = 1.5, 0.6
+_SINKS_HEIGHTS, _SINKS_SUDDENLY_HEIGHTS = 0.25, 0.12
+_VERDICTS_S = (1.6, 2.1, 2.8, 3.6)
+_UPRIGHT_SHAPE, _SMALLEST_PX = 0.85, 50
+_DOWN_HEIGHTS, _FLAT_SHAPE, _FLAT_TRUNK_RAD = 0.4, 1.0, np.radians(55)
+
+
+@dataclass
+class _Descent:
+    person: int
+    stood: np.ndarray
+    """Their box before it."""
+    stood_s: float
+    noticed_s: float
+    region: np.ndarray
+    verdicts: int = 0
+
+    @property
+    def height_px(self) -> float:
+        return float(boxes.heights(self.stood))
+
+
+class FallSpotter:
+    def __init__(self, lying: ClipJudge) -> None:
+        self.kinds, self._lying = [FALL], lying
+        self.attention = Attention(self.kinds, 0, np.inf, np.inf, None)
+        self._descents: dict[int, _Descent] = {}
+        self._cleared_s: dict[int, float] = {}
+
+    def update(self, recent: reel.Reel, ending: bool) -> list[Look]:
+        now, looks = recent.now, []
+        self._notice(recent)
+        for descent in list(self._descents.values()):
+            waited_s = now.t - descent.noticed_s
+            if waited_s > 0.5 and _is_up(descent, now):
+                self._forget(descent, now.t)
+                continue
+            if waited_s >= (1.0 if ending else _VERDICTS_S[descent.verdicts]):
+                looks.append(self._verdict(descent, now))
+                descent.verdicts += 1
+                if descent.verdicts == len(_VERDICTS_S) or (descent.verdicts > 1 and looks[-1].probability < 0.1):
+                    self._forget(descent, now.t)
+        return [max(looks, key=lambda look: look.probability)] if looks else []
+
+    def _forget(self, descent: _Descent, t: float) -> None:
+        del self._descents[descent.person]
+        self._cleared_s = {one: since for one, since in self._cleared_s.items() if t - since < _BEFORE_S}
+        self._cleared_s[descent.person] = t
+
+    def _notice(self, recent: reel.Reel) -> None:
+        now = recent.now
+        if not (now.moving and len(now.people.ids)):
+            return
+        window = recent.last(_BEFORE_S)
+        sudden = next(moment for moment in window if moment.t >= now.t - _SUDDEN_S)
+        for before, least in ((window[0], _SINKS_HEIGHTS), (sudden, _SINKS_SUDDENLY_HEIGHTS)):
+            ids, then, here = np.intersect1d(before.people.ids, now.people.ids, return_indices=True)
+            stood = before.people.boxes[then]
+            width, height = boxes.sizes(stood).T
+            sank = (now.people.boxes[here, 1] - stood[:, 1] > least * height) & (width < _UPRIGHT_SHAPE * height)
+            sank &= height >= _SMALLEST_PX
+            for person, box in zip(ids[sank].tolist(), stood[sank], strict=True):
+                if person not in self._descents and before.t >= self._cleared_s.get(person, -np.inf) - _SUDDEN_S:
+                    region = reel.square(boxes.centres(box), 1.8 * boxes.heights(box), now.frame.size)
+                    self._descents[person] = _Descent(person, box, before.t, now.t, region)
+
+    def _verdict(self, descent: _Descent, now: reel.Moment) -> Look:
+        index, height_px, drop = _where_now(descent, now), descent.height_px, 0.0
+        if index is None:
+            box = descent.stood + height_px * np.array([-0.5, 0.35, 0.5, 0.25])
+        else:
+            box = now.people.boxes[index]
+            drop = float(box[1] - descent.stood[1]) / height_px
+        view = reel.square(boxes.centres(box), max(1.25 * boxes.sizes(box).max(), height_px), now.frame.size)
+        if index is None:
+            log_odds = 1.2 * self._lying.log_odds([now], view)
+        else:
+            log_odds = min(8 * (drop - _DOWN_HEIGHTS), 1.5) + (1.2 if _is_flat(box, now.people.joints[index]) else -3)
+            log_odds += 0.5 * self._lying.log_odds([now], view) if log_odds > -1 else 0
+        return Look(FALL.name, float(sigmoid(log_odds)), view, descent.stood_s, drop)
+
+
+def _is_flat(box: np.ndarray, joints: np.ndarray) -> bool:
+    across, down = (joints[LEFT_HIP : LEFT_HIP + 2] - joints[LEFT_SHOULDER : LEFT_SHOULDER + 2]).mean(axis=0)
+    width, height = boxes.sizes(box)
+    return bool(width > _FLAT_SHAPE * height or np.arctan2(abs(across), down) > _FLAT_TRUNK_RAD)
+
+
+def _where_now(descent: _Descent, now: reel.Moment) -> int | None:
+    """The same track, or else one that the tracker has begun there since."""
+    people = now.people
+    near = boxes.covered(people.boxes, descent.region[None])[:, 0] * (people.ids > descent.person) > 0.7
+    fitting = np.flatnonzero(((people.ids == descent.person) | near) & (people.unseen_s < now.t - descent.noticed_s))
+    return int(fitting[np.argmin(people.ids[fitting])]) if len(fitting) else None
+
+
+def _is_up(descent: _Descent, now: reel.Moment) -> bool:
+    if (index := _where_now(descent, now)) is None:
+        return False
+    width, height = boxes.sizes(now.people.boxes[index])
+    return bool(now.people.unseen_s[index] < 0.2 and height > 0.8 * descent.height_px and width < 0.6 * height)

@@ -1,0 +1,69 @@
+"""When and where to look for fire: at whatever flickers, and now and then at the whole picture."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from oddsight.geometry import boxes
+from oddsight.networks.outputs import sigmoid
+from oddsight.recognition import reel
+from oddsight.recognition.clip_judges import ClipJudge
+from oddsight.recognition.looks import Attention, Kind, Look
+
+FIRE = Kind("fire", "fire", doubt=0.7, proof=2.5, of_people=False)
+_SPAN_S, _LEAST_FLICKER = 1.0, 1.0
+_SWEEP_S, _FOLLOW_S = 10.0, 2.0
+
+
+class FireSpotter:
+    def __init__(self, judge: ClipJudge, steady_s: float | None) -> None:
+        self.kinds, self._judge, self._steady = [FIRE], judge, steady_s is not None
+        self.attention = Attention(self.kinds, _LEAST_FLICKER, _SWEEP_S, _FOLLOW_S, steady_s)
+        self._region: np.ndarray | None = None
+        """Where the last look found most."""
+
+    def update(self, recent: reel.Reel, ending: bool) -> list[Look]:
+        now, attention, size = recent.now, self.attention, recent.now.frame.size
+        owed = attention.owed(now.t, ending)
+        if not (owed or (attention.asks(now.t) and now.moving)):
+            return []
+        heat = flicker(recent.last(_SPAN_S))
+        if not (owed or attention.tempted(now.t, float(heat.max()))):
+            return []
+        regions = [reel.region_of(heat, size)] * bool(heat.max() > _LEAST_FLICKER)
+        if attention.suspicious and self._region is not None and not self._steady:
+            regions = (
+                regions
+                if any(boxes.iou(self._region[None], one[None]) > 0.3 for one in regions)
+                else [self._region, *regions]
+            )
+        elif owed:
+            regions.append(reel.whole(size))
+        log_odds = [self._judge.log_odds([now], region) for region in regions]
+        self._region = regions[int(np.argmax(log_odds))]
+        return [Look(FIRE.name, float(sigmoid(max(log_odds))), self._region, now.t)]
+
+
+def flicker(window: reel.Window) -> np.ndarray:
+    """How much each spot that could be a flame swings to and fro, apart from the people in it."""
+    swing = np.zeros(window[0].small.shape, np.float32)
+    steps = [cv2.subtract(after.small, before.small, dtype=cv2.CV_32F) for before, after in pairwise(window)]
+    for earlier, later in pairwise(steps):
+        swing += cv2.sqrt(np.maximum(-earlier * later, 0))
+    swing *= np.clip(window[-1].small / np.float32(80) - 1, 0, 1) / max(len(steps) - 1, 1)
+    scale = window[0].small.shape[1] / window[0].frame.size[0]
+    for moment in reel.evenly(window, 3):
+        for box in moment.people.boxes:
+            reel.cut(swing, scale * reel.enlarged(box, (1.5, 1.1), moment.frame.size))[:] = 0
+    heat = cv2.GaussianBlur(swing, (0, 0), 2.5)
+    if heat.max() <= _LEAST_FLICKER:
+        return heat
+    return cv2.GaussianBlur(swing * _flame_like(window[-1]), (0, 0), 2.5)
+
+
+def _flame_like(moment: reel.Moment) -> np.ndarray:
+    """Near something orange, or a solid white, as flames are in infrared. A clock's digits are neither."""
+    blue, green, red = cv2.split(reel.shrunk(moment.frame.bgr(), moment.small.shape[::-1]).astype(np.int16))
+    solid = cv2.erode((moment.small > 225).view(np.uint8), np.ones((4, 4)))
+    return cv2.dilate(solid | ((red > 150) & (red - blue > 45) & (red >= green)), np.ones((7, 7)))

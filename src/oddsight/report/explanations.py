@@ -1,0 +1,47 @@
+"""Draws what a network looked at on the frames that it looked at."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from oddsight.core.settings import Explanation, Privacy
+from oddsight.formats.pictures import write_picture
+from oddsight.formats.video_out import write_video
+from oddsight.report import drawing
+from oddsight.report.stage import Stage
+
+if TYPE_CHECKING:
+    from oddsight.pipeline.explaining import Explained
+
+_SLOWER = 2.0
+_LEVELS = ((0.3, (255, 230, 90)), (0.65, (60, 60, 255)))
+
+
+def write_explanation(stem: Path, explained: "Explained", how: Explanation, privacy: Privacy) -> None:
+    """Write `stem`.jpg, and for a clip `stem`.mp4 at half speed."""
+    if how == "filters":
+        write_picture(stem.with_name(f"{stem.name}.jpg"), explained.filters)
+        return
+    first, pictures = explained.window[0].frame, []
+    stage = Stage.of_view(first.size, first.pixel_aspect)
+    x1, y1, x2, y2 = stage.pixels(explained.region).tolist()
+    for moment, values in zip(explained.window, explained.maps, strict=True):
+        canvas = drawing.veiled(stage.fitted(moment.frame.bgr()), stage, moment.people.boxes, privacy)
+        patch = canvas[y1:y2, x1:x2]
+        heat = cv2.resize(values, patch.shape[1::-1])
+        if how == "contours":
+            for level, colour in _LEVELS:
+                outlines = cv2.findContours((heat > level).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[
+                    0
+                ]
+                cv2.drawContours(canvas, outlines, -1, colour, 2, cv2.LINE_AA, offset=(x1, y1))
+        else:
+            colours = cv2.applyColorMap((255 * heat).astype(np.uint8), cv2.COLORMAP_TURBO)
+            patch[:] = cv2.blendLinear(colours, patch.copy(), 0.65 * heat, 1 - 0.65 * heat)
+        cv2.rectangle(canvas, (x1, y1), (x2, y2), (255, 255, 255), 1)
+        pictures.append((_SLOWER * (moment.t - first.t), canvas))
+    write_picture(stem.with_name(f"{stem.name}.jpg"), pictures[explained.maps.sum(axis=(1, 2)).argmax()][1])
+    if len(pictures) > 1:
+        write_video(stem.with_name(f"{stem.name}.mp4"), pictures)
