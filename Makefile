@@ -11,6 +11,7 @@ demo: pose $(if $(findstring file,$(origin VIDEO)),build/vtest.avi)
 
 test: pose build/vtest.avi
 	@command -v chromium >/dev/null || scripts/get-browser.sh
+	@scripts/get-servers.sh
 	$(BIN)/pytest -q
 
 lint: install
@@ -26,7 +27,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[live,cluster,dev]'
 	touch $@
 
 build/vtest.avi:

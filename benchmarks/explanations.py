@@ -27,7 +27,7 @@ def main():
         files, judge, probes = sorted((data / folder).iterdir()), repertoire.judge_of(kind), []
         for path in files[:: len(files) // _EXAMPLES][:_EXAMPLES]:
             window = next(clips.windows(path, lambda _: [(0, actions.SPAN_S)], None))
-            box = actions.busiest_region(window)
+            box = actions.busiest_regions(window)[0]
             if kind == "firearm":
                 cells = judge.cells(window[0], reel.whole(window[0].frame.size), objects.CLOSE_PX)
                 box = objects.best_looks(cells, (kind,), window[0], None)[0].box

@@ -19,9 +19,16 @@ def recognised(folder):
     return [event for event in oddsight.scan(folder).events if event.kind in RECOGNISED]
 
 
-def measured(folder, scratch, inputs=None):
-    oddsight.recognize(inputs or folder, scratch / "found.csv")
-    return oddsight.evaluate(scratch / "found.csv", folder)
+def measured(folder, scratch):
+    oddsight.recognize(folder, scratch / f"{folder.name}.csv")
+    return oddsight.evaluate(scratch / f"{folder.name}.csv", folder)
+
+
+def among(files, folder, scratch):
+    """A part of what `measured` found."""
+    rows = pl.read_csv(scratch / f"{folder.name}.csv").filter(pl.col("file").is_in(list(map(str, files))))
+    rows.write_csv(scratch / "part.csv")
+    return oddsight.evaluate(scratch / "part.csv", folder)
 
 
 def shrunk_pictures(folder, scratch, height_px):
@@ -44,8 +51,11 @@ def main():
             metrics = measured(data / name, scratch)
             common.held(f"{name}, AUC", metrics["auc"])
             common.held(f"{name}, accuracy", metrics["accuracy"])
+        classes = [sorted(folder.iterdir()) for folder in (data / "fire/images").iterdir()]
+        unseen = [path for paths in classes for path in paths[len(paths) // 3 :]]
+        common.held("fire/images, the unseen two thirds, AUC", among(unseen, data / "fire/images", scratch)["auc"])
         unseen = sorted((data / "firearms").glob("*/*"))[1::2]
-        common.held("firearms, the unseen half, AUC", measured(data / "firearms", scratch, unseen)["auc"])
+        common.held("firearms, the unseen half, AUC", among(unseen, data / "firearms", scratch)["auc"])
         common.held(
             "firearms, 150 px tall, AUC", measured(shrunk_pictures(data / "firearms", scratch, 150), scratch)["auc"]
         )

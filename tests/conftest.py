@@ -7,6 +7,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 import scenes
+import servers
 from typer.testing import CliRunner
 
 import oddsight
@@ -21,7 +22,8 @@ hypothesis.settings.load_profile("seeded")
 def cache():
     """Converted networks last from run to run. Tracks do not."""
     folder = BUILD / "test-cache"
-    shutil.rmtree(folder / "tracks", ignore_errors=True)
+    for kind in ("tracks", "features"):
+        shutil.rmtree(folder / kind, ignore_errors=True)
     os.environ |= {"ODDSIGHT_CACHE": str(folder), "TZ": "UTC"}
     return folder
 
@@ -78,3 +80,15 @@ def page(browser):
     yield page
     page.close()
     assert not problems
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of an empty database."""
+    return postgres_server.new_database()
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with servers.Postgres() as server:
+        yield server

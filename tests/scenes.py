@@ -41,6 +41,41 @@ class Street:
             picture[top : top + height, left : left + width][self._mask] = self._person[self._mask]
         return picture
 
+    def with_fallen(self, feet, degrees):
+        """The person at twice the size, tipped over about their feet."""
+        height, width = self._mask.shape
+        turn = cv2.getRotationMatrix2D((width / 2, height), degrees, 2)
+        turn[:, 2] += np.subtract(feet, (width / 2, height))
+        person, mask = (
+            cv2.warpAffine(part, turn, self.empty.shape[1::-1]) for part in (self._person, self._mask * 1.0)
+        )
+        return np.where(mask[..., None] > 0.5, person, self.empty)
+
+    def with_flames(self, seed):
+        """Tongues of noise that are hottest at their foot."""
+        random, picture = np.random.default_rng(seed), self.empty.copy()
+        noise = sum(
+            cv2.resize(random.random((n, 2 * n)), (200, 240), interpolation=cv2.INTER_CUBIC) / n for n in (4, 9, 20)
+        )
+        down, across = np.mgrid[0:1:240j, -1:1:200j]
+        heat = np.clip((down * np.minimum(12 * (1 - down), 1) - across**2) * noise * 5 - 0.15, 0, 1)[..., None]
+        colours = 255 * np.clip(heat * (2.2, 1.7, 4) - (1.4, 0.2, 0), 0, 1)
+        patch, opacity = picture[280:520, 250:450], np.minimum(5 * heat, 1)
+        patch[:] = patch * (1 - opacity) + colours * opacity
+        return picture
+
+    def crossing(self, before_s=1.0, after_s=1.0):
+        """Someone walks from x = 250 to 550 along y = 400 in four seconds, and into `DOOR` halfway."""
+        walk = [self.with_people((x, 400)) for x in np.linspace(250, 550, 4 * RATE)]
+        return [self.empty] * round(before_s * RATE) + walk + [self.empty] * round(after_s * RATE)
+
+
+DOOR = """
+[cameras.{0}.zones.door]  # Staff only
+kind = "restricted"
+polygon = [[400, 340], [600, 340], [600, 460], [400, 460]]
+"""
+
 
 def walker(track, start_s, begin, velocity, seconds=8.0, label="person", seed=0, posed=False):
     """Boxes of someone whose feet move from `begin` at `velocity`, in pixels a second."""

@@ -3,9 +3,37 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from oddsight.api import InputError, calibrate, evaluate, flows, forecast, learn, recognize, scan, teach, track
+    from oddsight.api import (
+        InputError,
+        calibrate,
+        evaluate,
+        flows,
+        forecast,
+        learn,
+        recognize,
+        scan,
+        teach,
+        track,
+        user,
+        watch,
+        watching,
+    )
 
-__all__ = ["InputError", "calibrate", "evaluate", "flows", "forecast", "learn", "recognize", "scan", "teach", "track"]
+__all__ = [
+    "InputError",
+    "calibrate",
+    "evaluate",
+    "flows",
+    "forecast",
+    "learn",
+    "recognize",
+    "scan",
+    "teach",
+    "track",
+    "user",
+    "watch",
+    "watching",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -55,6 +55,13 @@ class Incident:
     def findings(self) -> list[Finding]:
         return [run.finding() for run in self.runs]
 
+    def marks(self) -> list[dict[str, Any]]:
+        """What `likeness` compares. None if a rule was broken or something was recognised: those are never hidden."""
+        if any(run.peak["zone"] or run.peak["box"] for run in self.runs):
+            return []
+        names = "signal", "subject", "unit", "measured", "usual", "place_x", "place_y", "height"
+        return [{name: run.peak[name] for name in names} for run in self.runs]
+
 
 def located(evidence: pl.DataFrame, chunk: Tracks) -> pl.DataFrame:
     """Evidence with its object, time and place, in the order in which `Incidents` takes it."""
@@ -103,6 +110,11 @@ class Incidents:
                 if due:
                     self._merge_around(run)
         return finished
+
+    def forget_cases(self) -> None:
+        """Rules that begin again also count their cases from the start."""
+        for run in self._runs.values():
+            run.last = run.last if run.last["box"] else run.last | {"case": None}
 
     def flush(self) -> list[Incident]:
         over, self.open, self._runs = self.open, [], {}

@@ -5,6 +5,7 @@ from oddsight.api.evaluating import evaluate
 from oddsight.api.flowing import flows
 from oddsight.api.forecasting import forecast
 from oddsight.api.learning import learn
+from oddsight.api.live import user, watch, watching
 from oddsight.api.recognizing import recognize
 from oddsight.api.scanning import Scan, scan
 from oddsight.api.teaching import teach
@@ -23,4 +24,7 @@ __all__ = [
     "scan",
     "teach",
     "track",
+    "user",
+    "watch",
+    "watching",
 ]

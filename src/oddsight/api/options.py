@@ -2,14 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, get_args
+from zoneinfo import ZoneInfo
 
-from oddsight.core.errors import InputError
+from oddsight.core.errors import InputError, OddsightError, SettingError
 from oddsight.core.settings import Device
 from oddsight.formats.start_times import zone_named
 from oddsight.formats.track_columns import TableOptions
+from oddsight.formats.track_files import StoredClip
 from oddsight.networks.detectors import DEFAULT_DETECTOR, Detector
 from oddsight.networks.pose_estimators import PoseEstimator, default_pose_model
 from oddsight.networks.recognisers import Encoders
@@ -38,6 +44,9 @@ class NetworkChoices(TypedDict, total=False):
 class ReadingChoices(TableChoices, NetworkChoices, total=False):
     site: AnyPath | None
     camera: str | None
+    since: datetime | str | None
+    until: datetime | str | None
+    """These two choose among the tracks that `watch` has stored."""
 
 
 def path_list(paths: Paths | None) -> list[Path]:
@@ -90,7 +99,43 @@ def reading_from(choices: ReadingChoices, causal: bool = False) -> Reading:
             f"No pose model, so people are followed by their boxes. To add one run `make pose`, which gets {wanted}"
         )
     tables = table_options(choices, site.site.timezone if site else None)
-    return Reading(tables, networks, choices.get("camera"), site, causal, advice)
+    return Reading(tables, networks, choices.get("camera"), site, causal, advice, stored=partial(_stored, choices))
+
+
+def _stored(choices: ReadingChoices, path: Path) -> Iterator[StoredClip]:
+    from oddsight.formats.site_file import read_site
+
+    with extra("live"):
+        from oddsight.store.state import State
+        from oddsight.store.tracks import stored_clips
+
+    site = read_site(path)
+    if not (state := State(site)).exists:
+        raise InputError(f"{path}: `oddsight watch` has stored nothing for this site")
+    zone = zone_named(choices.get("timezone") or site.site.timezone)
+    span = [_moment(choices.get(key), zone, key) for key in ("since", "until")]
+    with closing(state.database):
+        clips = stored_clips(state.database, zone, choices.get("camera"), *span)
+        if (first := next(clips, None)) is None:
+            raise InputError(f"{path}: no stored tracks of that camera and time")
+        yield from chain([first], clips)
+
+
+def _moment(given: Any, zone: ZoneInfo, key: str) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(given) if isinstance(given, str) else given
+    except ValueError as error:
+        raise SettingError(f"--{key}: write it as 2026-03-01 or 2026-03-01T14:30") from error
+    return moment and moment.replace(tzinfo=moment.tzinfo or zone)
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around the imports that need an optional part."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise OddsightError(f"this needs {error.name}: in Oddsight's folder, run pip install '.[{name}]'") from error
 
 
 def output_path(output: AnyPath, inputs: list[Path], *, folder: bool) -> Path:

@@ -1,6 +1,7 @@
 """Each command parses its options, calls the verb of the same name, and says where the result is."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,12 +18,14 @@ from oddsight.cli.options import (
     Inputs,
     MethodSettings,
     PrivacyMode,
+    Recognition,
     ReportFolder,
     Seed,
+    SiteFile,
     with_options,
 )
 from oddsight.cli.terminal import say, terminal
-from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, Per
+from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, PORT, Per, Role
 
 app = typer.Typer(help=oddsight.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _EVENTS_SHOWN = 10
@@ -40,7 +43,7 @@ def scan(
     ] = None,
     causal: Causal = False,
     privacy: PrivacyMode = "none",
-    recognition: Annotated[bool, Option(help="Look for fights, fire, firearms, falls and phrases.")] = True,
+    recognition: Recognition = True,
     explain: Explain = None,
     settings: MethodSettings = None,
     attributes: Annotated[Path | None, Option(help="A table of facts about each camera, for context.")] = None,
@@ -58,6 +61,37 @@ def scan(
             say(f"  {event.clip} at {event.start:.1f} s, {event.kind}: {event.reason}")
         count = len(result.events)
         say(f"{count} event{'s' * (count != 1)}. Report: {(output / 'report.html').absolute()}")
+
+
+@app.command()
+@with_options(NETWORK_OPTIONS)
+def watch(
+    site: SiteFile,
+    port: Annotated[int, Option(help="Of the review page.")] = PORT,
+    host: Annotated[str, Option(help="0.0.0.0 opens the page to the network.")] = "127.0.0.1",
+    speed: Annotated[
+        float, Option(help="Play files this many times as fast, and drop no frame; inf for the most.")
+    ] = 1.0,
+    recognition: Recognition = True,
+    **choices: Any,
+) -> None:
+    """Watch live cameras: store and send their events, and serve the review page."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.getLogger("oddsight").addHandler(handler)
+    with terminal() as listener:
+        oddsight.watch(site, port=port, host=host, speed=speed, recognition=recognition, listener=listener, **choices)
+
+
+@app.command()
+def user(
+    site: SiteFile,
+    name: Annotated[str, Argument(help="A new user, or one whose password is lost.")],
+    role: Annotated[Role | None, Option(help="Default: as it was, or viewer.")] = None,
+) -> None:
+    """Add a user of the review page, or reset one, and print the new password."""
+    with terminal():
+        say(oddsight.user(site, name, role=role))
 
 
 @app.command()

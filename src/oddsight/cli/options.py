@@ -10,10 +10,15 @@ import typer
 
 from oddsight.core.settings import Device, Explanation, Privacy
 
-Inputs = Annotated[list[Path], typer.Argument(help="Videos, folders and track files.", metavar="INPUT...")]
+Inputs = Annotated[
+    list[Path],
+    typer.Argument(help="Videos, folders, track files, or a site file for its stored tracks.", metavar="INPUT..."),
+]
 Causal = Annotated[bool, typer.Option("--causal", help="Use and learn from no later frame, as a live camera must.")]
 PrivacyMode = Annotated[Privacy, typer.Option(help="Blur people, or draw no source pixels at all.")]
 Explain = Annotated[Explanation | None, typer.Option(help="Draw what the network looked at in what it recognised.")]
+Recognition = Annotated[bool, typer.Option(help="Look for fights, fire, firearms, falls and phrases.")]
+SiteFile = Annotated[Path, typer.Argument(help="The site file (TOML).")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 ReportFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the report and the tables.")]
 
@@ -51,6 +56,8 @@ NETWORK_OPTIONS = [
 READING_OPTIONS = [
     _option("site", Path | None, "A site file (TOML)."),
     _option("camera", str | None, "Take all the input to be from this one camera."),
+    _option("since", str | None, "With a site file as INPUT: stored tracks from this date or time on."),
+    _option("until", str | None, "And up to this one."),
     *NETWORK_OPTIONS,
     *TABLE_OPTIONS,
 ]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,8 @@ KINDS = (
     *(*SLOW_KINDS, "unusual-motion"),
 )
 """In order of priority: an event takes the first kind among its findings. Users' own follow `RECOGNISED`."""
+
+CAMERA_KINDS = tuple(f"camera-{fault}" for fault in ("offline", "blocked", "moved", "frozen", "failing"))
 
 EVIDENCE = pl.Schema(
     {
@@ -70,6 +72,7 @@ class Scored:
 
 TrackId = int | str
 Severity = Literal["info", "warning", "critical"]
+SEVERITIES = get_args(Severity)
 
 
 @dataclass(frozen=True)

@@ -8,3 +8,5 @@ Privacy = Literal["none", "blur", "skeleton"]
 Device = Literal["cpu", "cuda", "auto"]
 Explanation = Literal["activation", "saliency", "contours", "filters"]
 Per = Literal["video", "sequence"]
+Role = Literal["viewer", "admin"]
+PORT = 8420

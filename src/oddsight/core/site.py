@@ -6,24 +6,17 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 import shapely
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from oddsight.core.findings import KINDS, RECOGNISED
+from oddsight.core.findings import CAMERA_KINDS, KINDS, RECOGNISED
 from oddsight.core.frame import LABELS
-from oddsight.core.schedule import Span, parse_span
+from oddsight.core.keys import LOWER_CASE, ONE_OR_MANY, Schedule, Strict, one_of
+from oddsight.core.settings import Privacy
+from oddsight.core.watching import AlertRate, Mqtt, Notification, Watch, Webhook
 
 _MOST_POINTS = 1000
 Point = tuple[float, float]
 Triple = tuple[float, float, float]
-
-
-def _one_of(choices: Any, what: str) -> AfterValidator:
-    def check(value: str) -> str:
-        if value not in choices():
-            raise ValueError(f"{value!r} is not {what}")
-        return value
-
-    return AfterValidator(check)
 
 
 def _simple(polygon: list[Point]) -> list[Point]:
@@ -35,29 +28,23 @@ def _simple(polygon: list[Point]) -> list[Point]:
     return polygon
 
 
-_LOWER_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Polygon = Annotated[list[Point], Field(min_length=3, max_length=_MOST_POINTS), AfterValidator(_simple)]
-Label = Annotated[str, _LOWER_CASE, _one_of(lambda: LABELS, f"one of {', '.join(LABELS)}")]
-Kind = Annotated[str, _LOWER_CASE]
-Recognised = Annotated[str, _LOWER_CASE, _one_of(lambda: RECOGNISED, f"one of {', '.join(RECOGNISED)}")]
+Label = Annotated[str, LOWER_CASE, one_of(lambda: LABELS, f"one of {', '.join(LABELS)}")]
+Kind = Annotated[str, LOWER_CASE]
+Recognised = Annotated[str, LOWER_CASE, one_of(lambda: RECOGNISED, f"one of {', '.join(RECOGNISED)}")]
 _DOER = re.compile(
     r"(an? |the |two |some )?(person|people|someone|somebody|m[ae]n|wom[ae]n|child(ren)?|crowd)\b.*ing\b"
 )
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Origin(_Strict):
+class Origin(Strict):
     lat: float = Field(ge=-90, le=90)
     lon: float = Field(ge=-180, le=180)
     y_bearing_deg: float = 0.0
     """Clockwise from north to the floor's y axis."""
 
 
-class Plan(_Strict):
+class Plan(Strict):
     picture: Path
     top_left: Point
     bottom_right: Point
@@ -69,7 +56,7 @@ class Plan(_Strict):
         return self
 
 
-class Calibration(_Strict):
+class Calibration(Strict):
     image: list[Point] | None = Field(default=None, max_length=_MOST_POINTS)
     world: list[Point] | None = None
     matrix: tuple[Triple, Triple, Triple] | None = None
@@ -94,16 +81,16 @@ class Calibration(_Strict):
         return self
 
 
-class Rule(_Strict):
-    units: Annotated[Literal["pixels", "metres"], _LOWER_CASE] = "pixels"
-    classes: Annotated[list[Label] | None, _ONE_OR_MANY] = None
-    schedule: Annotated[list[Annotated[Span, BeforeValidator(parse_span)]], _ONE_OR_MANY] = []
+class Rule(Strict):
+    units: Annotated[Literal["pixels", "metres"], LOWER_CASE] = "pixels"
+    classes: Annotated[list[Label] | None, ONE_OR_MANY] = None
+    schedule: Schedule = []
 
 
 class Zone(Rule):
     polygon: Polygon
     kind: Annotated[
-        Literal["area", "restricted", "protected", "loitering", "ignore", "walkable", "road"], _LOWER_CASE
+        Literal["area", "restricted", "protected", "loitering", "ignore", "walkable", "road"], LOWER_CASE
     ] = "area"
     loiter_s: float | None = Field(default=None, gt=0)
     most_occupants: int | None = Field(default=None, ge=0)
@@ -123,7 +110,7 @@ class Zone(Rule):
 class Line(Rule):
     points: tuple[Point, Point]
     inside: Point | None = None
-    alert: Annotated[Literal["in", "out", "both", "none"], _LOWER_CASE] = "both"
+    alert: Annotated[Literal["in", "out", "both", "none"], LOWER_CASE] = "both"
 
     @model_validator(mode="after")
     def _has_sides(self) -> Self:
@@ -134,14 +121,14 @@ class Line(Rule):
         return self
 
 
-class Mask(_Strict):
+class Mask(Strict):
     picture: Path
     """White where one may walk."""
     to_metres: tuple[Triple, Triple, Triple] | None = None
     """A homography from its pixels to the floor. Without it, it is a picture of the camera's view."""
 
 
-class Phrase(_Strict):
+class Phrase(Strict):
     text: str = Field(min_length=2, max_length=200)
     name: str = Field(pattern=r"^[\w-]{1,200}$")
     """The kind of its events."""
@@ -161,19 +148,26 @@ class Phrase(_Strict):
         return {"name": name, "action": bool(_DOER.match(text))} | given | {"text": text}
 
 
-Phrases = Annotated[list[Phrase], _ONE_OR_MANY, Field(max_length=50)]
+Phrases = Annotated[list[Phrase], ONE_OR_MANY, Field(max_length=50)]
 
 
-class Camera(_Strict):
-    source: str | None = None
+class Camera(Strict):
+    source: str | None = Field(default=None, repr=False)
+    loop: bool = False
+    alerts_per_day: AlertRate | None = None
+    privacy: Annotated[Privacy | None, LOWER_CASE] = None
     size: tuple[int, int] | None = None
     ground: Calibration = Calibration()
     zones: dict[str, Zone] = {}
     lines: dict[str, Line] = {}
     walkable: Mask | None = None
     attributes: dict[str, bool | int | float | str] = {}
-    recognize: Annotated[list[Recognised] | None, _ONE_OR_MANY] = None
+    recognize: Annotated[list[Recognised] | None, ONE_OR_MANY] = None
     phrases: Phrases = []
+
+    def rules(self) -> list[tuple[str, Rule]]:
+        """With their keys."""
+        return [(f"{key}.{name}", rule) for key in ("zones", "lines") for name, rule in getattr(self, key).items()]
 
     def pixel_points(self) -> dict[str, list[Point]]:
         """Everything that is drawn on the picture, by its key."""
@@ -184,18 +178,31 @@ class Camera(_Strict):
         return shapes | ({"ground.image": self.ground.image} if self.ground.image else {})
 
 
-class Site(_Strict):
-    timezone: Annotated[str, _one_of(available_timezones, "a time zone, such as Europe/Rome")] | None = None
+class Site(Strict):
+    timezone: Annotated[str, one_of(available_timezones, "a time zone, such as Europe/Rome")] | None = None
     priority: list[Kind] = []
-    recognize: Annotated[list[Recognised], _ONE_OR_MANY] = list(RECOGNISED)
+    recognize: Annotated[list[Recognised], ONE_OR_MANY] = list(RECOGNISED)
     phrases: Phrases = []
     cameras: dict[str, Camera] = {}
+    watch: Watch = Watch()
+    mqtt: Mqtt | None = None
+    webhooks: list[Webhook] = Field(default=[], max_length=50)
+    notify: list[Notification] = Field(default=[], max_length=50)
 
     @model_validator(mode="after")
     def _knows_its_kinds(self) -> Self:
         kinds = [*KINDS, *(phrase.name for phrase in self.every_phrase())]
         if unknown := [kind for kind in self.priority if kind not in kinds]:
             raise ValueError(f"priority: {unknown[0]!r} is not one of {', '.join(kinds)}")
+        routes = [("mqtt", self.mqtt)] + [
+            (f"{key}.{at}", one) for key in ("webhooks", "notify") for at, one in enumerate(getattr(self, key))
+        ]
+        for key, route in routes:
+            if route and (strangers := set(route.cameras) - set(self.cameras)):
+                raise ValueError(f"{key}.cameras: there is no camera {min(strangers)}")
+            # A taught model brings kinds of its own.
+            if route and not self.watch.models and (strangers := set(route.kinds) - {*kinds, *CAMERA_KINDS}):
+                raise ValueError(f"{key}.kinds: {min(strangers)!r} is not a kind of event")
         return self
 
     def every_phrase(self) -> list[Phrase]:

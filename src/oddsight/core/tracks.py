@@ -115,6 +115,12 @@ def local_seconds(moment: datetime | None) -> float:
     return moment.replace(tzinfo=UTC).timestamp()
 
 
+def wall_times(stamps_s: np.ndarray, like: datetime) -> pl.Series:
+    """From seconds since 1970, in the zone of another time."""
+    stamps_us = pl.Series(np.round(stamps_s * 1e6).astype(np.int64))
+    return stamps_us.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(str(like.tzinfo))
+
+
 class Terrain(Protocol):
     def at(self, points: np.ndarray) -> np.ndarray: ...
 

@@ -20,7 +20,7 @@ _FLAT = {
 def write_events(events: list[Event], paths: dict[str, list[list[float]]], folder: Path) -> None:
     """`paths` has the longitudes and latitudes of each event that has any. Any other has no geometry."""
     with (folder / "events.jsonl").open("w") as file:
-        file.writelines(_json(vars(event)) + "\n" for event in events)
+        file.writelines(as_json(vars(event)) + "\n" for event in events)
     rows = [
         {name: getattr(event, name) for name in _FLAT}
         | {"time": event.time and event.time.isoformat(), "tracks": " ".join(map(str, event.tracks))}
@@ -36,7 +36,7 @@ def write_events(events: list[Event], paths: dict[str, list[list[float]]], folde
     features = [
         {"type": "Feature", "geometry": _geometry(paths.get(str(row["id"]), [])), "properties": row} for row in rows
     ]
-    (folder / "events.geojson").write_text(_json({"type": "FeatureCollection", "features": features}))
+    (folder / "events.geojson").write_text(as_json({"type": "FeatureCollection", "features": features}))
 
 
 def _geometry(path: list[list[float]]) -> dict[str, Any] | None:
@@ -45,5 +45,5 @@ def _geometry(path: list[list[float]]) -> dict[str, Any] | None:
     return {"type": "Point", "coordinates": path[0]} if path else None
 
 
-def _json(value: Any) -> str:
+def as_json(value: Any) -> str:
     return json.dumps(value, default=datetime.isoformat, allow_nan=False)

@@ -92,17 +92,30 @@ def _read_tsai(path: Path) -> dict[str, float]:
 
 
 def read_site(path: Path) -> SiteFile:
+    return parse_site(site_text(path), path)
+
+
+def site_text(path: Path) -> str:
     try:
-        site = SiteFile(path, Site.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not TOML in UTF-8 ({error})") from error
+
+
+def parse_site(text: str, path: Path) -> SiteFile:
+    try:
+        site = SiteFile(path, Site.model_validate(tomllib.loads(text)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not TOML in UTF-8 ({error})") from error
     except ValidationError as error:
         # A misspelt key also makes the right one go missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
-        raise InputError(": ".join(filter(None, [str(path), ".".join(map(str, first["loc"])), cause]))) from error
+        raise InputError(
+            ": ".join(filter(None, [str(path), ".".join(map(str, first["loc"])), cause]))
+        ) from None  # Pydantic's own text repeats passwords.
     for name, camera in site.site.cameras.items():  # A mistake shows now, not after hours of tracking.
         site.ground(name, camera.size)
         if camera.ground.plan:

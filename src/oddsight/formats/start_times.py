@@ -82,3 +82,17 @@ def _by_custom(text: str, zone: ZoneInfo, depth: int) -> datetime | None:
         return datetime(*date, hour, minute, second_of_minute, tzinfo=ZoneInfo("UTC") if ending == "Z" else None)
     except ValueError:
         return None
+
+
+def start_of(
+    path: Path, created: datetime | None, zone: ZoneInfo, time_format: str | None, cautions: list[str]
+) -> datetime | None:
+    """From a video's name, or else from when its metadata says that it was `created`."""
+    try:
+        start = start_in_name(path, zone, time_format)
+        if start is None and time_format:
+            cautions.append(f"{path}: its name does not fit --time-format {time_format}")
+    except ValueError as error:
+        start = None
+        cautions.append(f"{path}: {error}")
+    return start or (created and created.astimezone(zone))

@@ -1,5 +1,6 @@
 """Video files in: upright frames with their real times, one at a time."""
 
+import threading
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
@@ -14,6 +15,7 @@ from av.video.reformatter import VideoReformatter
 
 from oddsight.core.errors import InputError
 from oddsight.core.frame import Frame, Size
+from oddsight.formats.tape import Tape
 
 VIDEO_SUFFIXES = frozenset(
     {".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
@@ -24,14 +26,16 @@ _LUMA_FIRST = frozenset({"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p"
 _QUARTER_TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 # FFmpeg can draw text files and open stills as one-frame videos.
 _NOT_RECORDINGS = ("tty", "image2", "_pipe", "bin", "idf", "adf")
-_SMALLEST_STEP_S = 1e-3
+_SMALLEST_STEP_S, _REORDERED_S = 1e-3, 5.0
 
 
 class Video:
     """An open recording. Time starts at 0 on its first frame and always rises."""
 
+    _longest_step_s = np.inf
+
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.name = str(path)
         self.damage: str | None = None
         """After `frames` has ended: what was wrong with the file, if anything."""
         if not path.is_file():
@@ -43,6 +47,19 @@ class Video:
             self._container = av.open(str(path.resolve()), container_options={"protocol_whitelist": "file"})
         except av.FFmpegError as error:
             raise InputError(f"{path}: not a video, or cut off before its index ({error.strerror})") from error
+        self._begin()
+
+    def _prepare(self, codec: av.VideoCodecContext) -> None:
+        codec.thread_type = "AUTO"
+
+    def _stamp_s(self, picture: av.VideoFrame) -> float | None:
+        return picture.time
+
+    def _begin(self) -> None:
+        self._tape: Tape | None = None
+        self._untaped: list[av.Packet] = []
+        """Those since the last key frame before the first picture."""
+        self._converting = threading.Lock()
         try:
             self._read_first_picture()
         except BaseException:
@@ -52,20 +69,22 @@ class Video:
     def _read_first_picture(self) -> None:
         stream = self._container.streams.best("video")
         if not isinstance(stream, av.VideoStream) or self._container.format.name.endswith(_NOT_RECORDINGS):
-            raise InputError(f"{self.path}: not a video (it holds no moving pictures)")
+            raise InputError(f"{self.name}: not a video (it holds no moving pictures)")
         if stream.codec_context is None:
-            raise InputError(f"{self.path}: its video codec is not supported")
+            raise InputError(f"{self.name}: its video codec is not supported")
         codec = stream.codec_context
         if codec.width * codec.height > MAX_PIXELS:
-            raise InputError(f"{self.path}: {codec.width}x{codec.height} is over the limit of 8192x8192 pixels")
-        codec.thread_type = "AUTO"
+            raise InputError(f"{self.name}: {codec.width}x{codec.height} is over the limit of 8192x8192 pixels")
+        self._prepare(codec)
         self._stream = stream
         self._unreadable_packets = 0
-        self._pictures = self._decode()
+        self._pictures, self._begun = self._decode(), False
         first = next(self._pictures, None)
         if first is None:
-            raise InputError(f"{self.path}: no frame can be decoded")
+            raise InputError(f"{self.name}: no frame can be decoded")
         self._first = first
+        self._origin_s, self._now_s = self._stamp_s(first) or 0.0, 0.0
+        self._begun = True
         self._turns = round(first.rotation / 90) % 4
         self._converters = {"gray": VideoReformatter(), "bgr24": VideoReformatter()}
         aspect = float(stream.sample_aspect_ratio or 1)
@@ -92,20 +111,41 @@ class Video:
             return None
         return created if created.year > 1980 else None
 
+    def record(self, length_s: float) -> Tape:
+        """Keep the last of what `frames` goes through."""
+        self._tape = Tape(self._stream.codec_context, self._turns, length_s)
+        for packet in self._untaped:
+            self._note(packet)
+        return self._tape
+
+    def _note(self, packet: av.Packet) -> None:
+        if not self._begun:
+            self._untaped = [packet] if packet.is_keyframe else [*self._untaped[-100:], packet]
+        elif self._tape and packet.size:
+            t = (
+                float(packet.pts * packet.time_base) - self._origin_s
+                if packet.pts is not None and packet.time_base
+                else np.nan
+            )
+            self._tape.add(t if abs(t - self._now_s) < _REORDERED_S else self._now_s, packet.is_keyframe, bytes(packet))
+
     def frames(self) -> Iterator[Frame]:
         """Every frame, once."""
-        yield self._frame(self._first, 0, 0.0)
-        origin_s, t, step_s = self._first.time or 0.0, 0.0, self._period_s
+        return (self._frame(*timed) for timed in self._timed())
+
+    def _timed(self) -> Iterator[tuple[av.VideoFrame, int, float]]:
+        yield self._first, 0, 0.0
+        t, step_s = 0.0, self._period_s
         for index, picture in enumerate(self._pictures, start=1):
-            if picture.time is None:
+            if (clock_s := self._stamp_s(picture)) is None:
                 stamp_s = t + self._period_s
             else:
-                stamp_s = picture.time - origin_s
-                if stamp_s < t - 1:  # The recorder's clock restarted.
-                    origin_s, stamp_s = picture.time - t - step_s, t + step_s
+                stamp_s = clock_s - self._origin_s
+                if not t - 1 <= stamp_s <= t + self._longest_step_s:  # The recorder's clock was reset.
+                    self._origin_s, stamp_s = clock_s - t - step_s, t + step_s
             step_s = max(stamp_s - t, _SMALLEST_STEP_S)
-            t = max(stamp_s, t + _SMALLEST_STEP_S)
-            yield self._frame(picture, index, t)
+            t = self._now_s = max(stamp_s, t + _SMALLEST_STEP_S)
+            yield picture, index, t
         self.damage = self._describe_damage(t + step_s)
 
     def frames_between(self, start_s: float, end_s: float) -> Iterator[Frame]:
@@ -127,6 +167,7 @@ class Video:
         try:
             for packet in self._container.demux(self._stream):
                 self._unreadable_packets += packet.is_corrupt
+                self._note(packet)
                 try:
                     yield from self._stream.decode(packet)
                 except av.InvalidDataError:
@@ -154,5 +195,6 @@ class Video:
             plane = picture.planes[0]
             pixels: np.ndarray = np.asarray(plane, np.uint8).reshape(-1, plane.line_size)[:height, :width]
         else:
-            pixels = self._converters[layout].reformat(picture, width, height, layout, threads=1).to_ndarray()
+            with self._converting:
+                pixels = self._converters[layout].reformat(picture, width, height, layout, threads=1).to_ndarray()
         return cv2.rotate(pixels, _QUARTER_TURNS[self._turns]) if self._turns else pixels

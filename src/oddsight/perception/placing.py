@@ -1,13 +1,14 @@
 """Where each object stands on the floor: by its feet, or by its head and height when the feet are hidden."""
 
 from collections.abc import Iterable
+from itertools import count
 
 import numpy as np
 import polars as pl
 
 from oddsight.core.frame import PERSON, Size
 from oddsight.core.pose import LEFT_ANKLE, RIGHT_ANKLE, joints_of
-from oddsight.core.tracks import BOX, ESTIMATED, Tracks, feet
+from oddsight.core.tracks import BOX, BREAK_S, ESTIMATED, Tracks, feet
 from oddsight.geometry import boxes, calibrating
 from oddsight.geometry.ground import Ground
 
@@ -21,11 +22,27 @@ _HEAD_WEIGHT, _ANKLE_WEIGHT = 0.3, 0.5
 _FEWEST_ROWS, _MOST_ROWS = 20, 1500
 
 
-def placed(tracks: Tracks, ground: Ground, causal: bool) -> Tracks:
+class Sums:
+    """Carries the running means of `placed` from one chunk of a recording to the next."""
+
+    def __init__(self) -> None:
+        self._carried: dict[int, dict[int, tuple[float, float, float]]] = {}
+        """By mean and by track: the total, the count, and the time of its last row."""
+
+    def running(self, mean: int, people: Tracks, sums: pl.DataFrame, per_track: bool) -> pl.DataFrame:
+        t, carried = people["t"][-1], self._carried.get(mean, {})
+        keys = people["track"].to_list() if per_track else [0] * len(people)
+        values = sums.select("total", "count").to_numpy() + np.array([carried.get(key, (0, 0))[:2] for key in keys])
+        carried = {key: kept for key, kept in carried.items() if t - kept[2] <= BREAK_S or not per_track}
+        self._carried[mean] = carried | {key: (*row, t) for key, row in zip(keys, values.tolist(), strict=True)}
+        return pl.DataFrame(values, ["total", "count"], orient="row")
+
+
+def placed(tracks: Tracks, ground: Ground, causal: bool, carried: Sums | None = None) -> Tracks:
     """Add `x`, `y` and `ground_source` to rows in order of time. They are null at and above the horizon."""
     places, sources = ground.floor(feet(tracks)), np.full(len(tracks), "box", "U4")
     if "x1" in tracks.columns and len(people := np.flatnonzero(tracks.select(_is_person(tracks)).to_series())):
-        places[people], sources[people] = _of_people(tracks[people], places[people], ground, causal)
+        places[people], sources[people] = _of_people(tracks[people], places[people], ground, causal, carried)
     source = pl.lit(ESTIMATED) if ground.estimated else pl.Series(sources, dtype=pl.String)
     tracks = tracks.with_columns(pl.DataFrame(places, ["x", "y"], orient="row").fill_nan(None))
     return tracks.with_columns(ground_source=pl.when(pl.col("x").is_not_null()).then(source))
@@ -35,7 +52,9 @@ def _is_person(tracks: Tracks) -> pl.Expr:
     return pl.col("label").fill_null(PERSON) == PERSON if "label" in tracks.columns else pl.col("t").is_not_null()
 
 
-def _of_people(people: Tracks, by_box: np.ndarray, ground: Ground, causal: bool) -> tuple[np.ndarray, np.ndarray]:
+def _of_people(
+    people: Tracks, by_box: np.ndarray, ground: Ground, causal: bool, carried: Sums | None
+) -> tuple[np.ndarray, np.ndarray]:
     corners = people.select(BOX).to_numpy().astype(float)
     tops = boxes.tops(corners)
     shape = boxes.sizes(corners)[:, 0] / np.maximum(boxes.heights(corners), 1)
@@ -43,11 +62,15 @@ def _of_people(people: Tracks, by_box: np.ndarray, ground: Ground, causal: bool)
     ankles, sure = _ankles(people)
     seen_m = np.where(upright, ground.heights_m(by_box, tops), np.nan)
 
+    means = count()
+
     def mean(values: np.ndarray, where: np.ndarray, prior: np.ndarray | float, per_track: bool = True) -> np.ndarray:
         """Of the rows so far if causal, else of all. The prior counts as one row."""
         terms = people.select("track", total=np.where(where, values - prior, 0), count=where)
         sums = pl.col("total", "count").cum_sum() if causal else pl.col("total", "count").sum()
         sums_of = terms.with_columns(sums.over("track") if per_track else sums)
+        if carried:
+            sums_of = carried.running(next(means), people, sums_of, per_track)
         return prior + (sums_of["total"] / (sums_of["count"] + 1)).to_numpy()
 
     adult = (seen_m > 0.9 * calibrating.TYPICAL_HEIGHT_M) & (seen_m < 2.3)

@@ -62,6 +62,9 @@ class Tracker:
         log, self._log = self._log, SightingLog(with_poses=self._pose is not None)
         return log.table()
 
+    def no_sightings(self) -> pl.DataFrame:
+        return SightingLog(with_poses=self._pose is not None).table()
+
     def people(self, t: float) -> People:
         targets = [target for target in self._targets if target.family == 0 and not target.lost]
         if not targets:

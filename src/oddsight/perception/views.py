@@ -18,15 +18,23 @@ class ViewSampler:
 
     def update(self, glance: Glance) -> None:
         if len(self._pictures) < _FIRST_SECONDS * 2 and glance.frame.t >= len(self._pictures) / 2:
-            self._pictures.append(cv2.resize(glance.grey, _SIZE, interpolation=cv2.INTER_AREA))
+            self._pictures.append(thumbnail(glance.grey))
 
     def signature(self) -> np.ndarray:
-        """Where the background is lighter (1) or darker (-1) than its surroundings. It shows no person."""
-        light = np.log(np.median(self._pictures, axis=0) + 8)
-        contrast = cv2.GaussianBlur(light, (0, 0), 0.6) - cv2.GaussianBlur(light, (0, 0), 1.6)
-        # Edges count relative to the picture's own contrast, which falls at night.
-        faint = max(float(np.quantile(np.abs(contrast), 0.4)), 0.004)
-        return (np.sign(contrast) * (np.abs(contrast) > faint)).astype(np.int8).ravel()
+        return signature(self._pictures)
+
+
+def thumbnail(grey: np.ndarray) -> np.ndarray:
+    return cv2.resize(grey, _SIZE, interpolation=cv2.INTER_AREA)
+
+
+def signature(thumbnails: list[np.ndarray]) -> np.ndarray:
+    """Where the background is lighter (1) or darker (-1) than its surroundings. It shows no person."""
+    light = np.log(np.median(thumbnails, axis=0) + 8)
+    contrast = cv2.GaussianBlur(light, (0, 0), 0.6) - cv2.GaussianBlur(light, (0, 0), 1.6)
+    # Edges count relative to the picture's own contrast, which falls at night.
+    faint = max(float(np.quantile(np.abs(contrast), 0.4)), 0.004)
+    return (np.sign(contrast) * (np.abs(contrast) > faint)).astype(np.int8).ravel()
 
 
 def likeness(first: np.ndarray, second: np.ndarray) -> float:

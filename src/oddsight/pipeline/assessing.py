@@ -27,22 +27,24 @@ class Assessed:
 
 
 class Assessor:
-    def __init__(self, recording: Recording, models: list[Model], alerts_per_day: float, site: "Site | None") -> None:
+    def __init__(
+        self, recording: Recording, models: list[Model], alerts_per_day: float, site: "Site | None",
+        earlier: "Assessor | None" = None,
+    ) -> None:  # fmt: skip
+        """It goes on with the open incidents of an `earlier` one."""
         self.scorers: list[Scorer] = [model.scorer(recording, alerts_per_day) for model in models]
         self.forecaster = next((model for model in models if isinstance(model, Forecaster)), None)
-        self.incidents = Incidents(usual_step_s(recording.tracks))
-        self._recording, self._spots = recording, Spots()
-        self.obey(site)
-
-    def obey(self, site: "Site | None") -> None:
-        """From now on, by these rules."""
+        self.incidents: Incidents = earlier.incidents if earlier else Incidents(usual_step_s(recording.tracks))
+        self._spots: Spots = earlier._spots if earlier else Spots()
+        if earlier:
+            self.incidents.forget_cases()
         self._wardens, self._foresight = [], None
-        if site and (camera := site.cameras.get(self._recording.camera)):
+        if site and (camera := site.cameras.get(recording.camera)):
             from oddsight.rules.warden import Warden  # Pydantic takes a while to import.
 
-            self._wardens.append(Warden(camera, site.timezone, self._recording.ground))
+            self._wardens.append(Warden(camera, site.timezone, recording.ground))
             if self.forecaster and any(zone.approach_chance for zone in camera.zones.values()):
-                self._foresight = self.forecaster.stream(self._recording)
+                self._foresight = self.forecaster.stream(recording)
 
     @property
     def most_rows(self) -> int:

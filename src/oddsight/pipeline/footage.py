@@ -1,7 +1,7 @@
 """Any mix of videos, folders and track files to recordings with tracks."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -13,9 +13,9 @@ import polars as pl
 
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.listener import Listener
-from oddsight.core.tracks import Clip, Recording, Tracks, duration_words, numbered
+from oddsight.core.tracks import Clip, Recording, Tracks, duration_words, numbered, wall_times
 from oddsight.formats.shelf import Shelf, Shelved
-from oddsight.formats.start_times import start_in_name
+from oddsight.formats.start_times import start_of
 from oddsight.formats.track_columns import TableOptions
 from oddsight.formats.track_files import StoredClip, people_in_one_clip, read_clips
 from oddsight.geometry.earth import LocalMap
@@ -47,6 +47,8 @@ class Reading:
     advice: str | None = None
     """Said once, if there is a video among the inputs."""
     repertoire: Repertoire | None = None
+    stored: Callable[[Path], Iterator[StoredClip]] | None = None
+    """The tracks that `watch` has stored for a site file."""
 
     def camera_of(self, path: Path, named_by_file: bool = False) -> str | None:
         """The camera that the user stated, if any."""
@@ -59,10 +61,7 @@ class Reading:
 
     def repertoire_for(self, camera: str | None) -> Repertoire | None:
         """With the site file's choices and phrases."""
-        if self.repertoire is None or not self.site:
-            return self.repertoire
-        built_in, phrases = self.site.site.recognition(camera)
-        return replace(self.repertoire, built_in=tuple(built_in), phrases=tuple(phrases))
+        return self.repertoire.under(self.site.site, camera) if self.repertoire and self.site else self.repertoire
 
 
 @dataclass
@@ -111,7 +110,7 @@ def load(paths: list[Path], reading: Reading, listener: Listener, known: Known |
             rejected.append(str(error))
     pieces: list[_Piece] = []
     names = inputs.clip_names(list(files.values()))
-    if reading.advice and not all(map(inputs.is_track_file, names)):
+    if reading.advice and not all(inputs.is_track_file(path) or inputs.is_site_file(path) for path in names):
         listener.inform(reading.advice)
     for path, name in names.items():
         try:
@@ -186,21 +185,16 @@ def _with_people_together(pieces: list[_Piece], shelf: Shelf) -> list[_Piece]:
 
 
 def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions: list[str]) -> Iterator[StoredClip]:
+    if reading.stored and inputs.is_site_file(path):
+        yield from reading.stored(path)
+        return
     if inputs.is_track_file(path):
         yield from read_clips(path, name, reading.tables, cautions.append)
         return
     video = tracked(path, reading.networks, listener, reading.repertoire_for(reading.camera_of(path)))
     if video.damage:
         cautions.append(f"{path}: {video.damage}")
-    zone, time_format = reading.tables.zone, reading.tables.time_format
-    try:
-        start = start_in_name(path, zone, time_format)
-        if start is None and time_format:
-            cautions.append(f"{path}: its name does not fit --time-format {time_format}")
-    except ValueError as error:
-        start = None
-        cautions.append(f"{path}: {error}")
-    start = start or (video.created and video.created.astimezone(zone))
+    start = start_of(path, video.created, reading.tables.zone, reading.tables.time_format, cautions)
     clip = Clip("", name, video.frame_times_s, start, video.size, path, view=video.view)
     yield StoredClip(clip, video.sightings, follows=False, signs=video.signs)
 
@@ -270,9 +264,7 @@ def _tracks_of_videos(
     )
     if clips[0].start is not None:
         origins_s = np.array([clip.start.timestamp() for clip in clips if clip.start]) - offsets_s
-        stamps_us = np.round((origins_s[which] + tracks["t"].to_numpy()) * 1e6).astype(np.int64)
-        times = pl.Series(stamps_us).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(str(clips[0].start.tzinfo))
-        tracks = tracks.with_columns(time=times)
+        tracks = tracks.with_columns(time=wall_times(origins_s[which] + tracks["t"].to_numpy(), clips[0].start))
     return tracks
 
 

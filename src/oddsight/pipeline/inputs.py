@@ -13,6 +13,10 @@ def is_track_file(path: Path) -> bool:
     return path.suffix.lower() in TRACK_SUFFIXES
 
 
+def is_site_file(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
+
+
 def files_in(path: Path) -> list[Path]:
     """A folder gives its videos at any depth, or its track files if it has no video. Results are passed over."""
     if not path.is_dir():

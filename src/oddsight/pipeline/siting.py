@@ -54,9 +54,9 @@ def sited(recordings: list[Shelved], site: "SiteFile | None", causal: bool, caut
     results, terrains = [], dict[bool, dict[str, Terrain]]()
     for one in recordings:
         recording = _on_ground(one.open(), ground, causal)
-        tracks = _under_rules(recording.tracks, site, name, cautions) if site and camera else recording.tracks
+        tracks = under_rules(recording.tracks, site, name, cautions) if site and camera else recording.tracks
         if site and camera and (in_metres := has_metres(tracks)) not in terrains:
-            terrains[in_metres] = _terrain(site, name, in_metres, ground)
+            terrains[in_metres] = terrain_of(site, name, in_metres, ground)
         signs, terrain_here = recording.signs, terrains.get(has_metres(tracks), {})
         if site and camera and signs is not None:
             signs = signs_outside_ignored(signs, recording, site.site)
@@ -69,7 +69,11 @@ def signs_outside_ignored(signs: pl.DataFrame, recording: Recording, site: "Site
     from oddsight.rules.regions import without_ignored  # Pydantic takes a while to import.
 
     camera = site.cameras[recording.camera]
-    zones = {name: zone for name, zone in camera.zones.items() if zone.units == "pixels" and not zone.classes}
+    zones = {
+        name: zone
+        for name, zone in camera.zones.items()
+        if zone.kind == "ignore" and zone.units == "pixels" and not zone.classes
+    }
     if signs.is_empty() or not zones:
         return signs
     spots = signs.select(u=(pl.col("x1") + pl.col("x2")) / 2, v=(pl.col("y1") + pl.col("y2")) / 2).with_row_index()
@@ -78,7 +82,7 @@ def signs_outside_ignored(signs: pl.DataFrame, recording: Recording, site: "Site
     return signs[without_ignored(camera.model_copy(update={"zones": zones}), spots, site.timezone)["index"]]
 
 
-def _terrain(site: "SiteFile", name: str, in_metres: bool, ground: Ground | None) -> dict[str, Terrain]:
+def terrain_of(site: "SiteFile", name: str, in_metres: bool, ground: Ground | None) -> dict[str, Terrain]:
     """What is drawn in other units than the tracks' counts only if a calibration joins the two."""
     camera, layers = site.site.cameras[name], dict[str, Terrain]()
 
@@ -103,7 +107,7 @@ def _terrain(site: "SiteFile", name: str, in_metres: bool, ground: Ground | None
     return layers
 
 
-def _under_rules(tracks: Tracks, site: "SiteFile", name: str, cautions: list[str]) -> Tracks:
+def under_rules(tracks: Tracks, site: "SiteFile", name: str, cautions: list[str]) -> Tracks:
     from oddsight.rules import regions  # Pydantic takes a while to import.
 
     camera = site.site.cameras[name]

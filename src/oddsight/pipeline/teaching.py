@@ -92,17 +92,22 @@ def teach_clips(
         else learners.NetworkLearner(method, settings, len(names), seed, encoders.device)
     )
 
+    unchanged = 2 if settings.crop == "motion" else 1
+
     def some_stretches(duration_s: float) -> list[tuple[float, float]]:
         every = views.stretches(duration_s, settings)
         return every[:: -(-len(every) // _MOST_WINDOWS)]
 
     def features_of(path: Path) -> np.ndarray:
-        """Of shape (windows, copies, ...). The first copy is unchanged."""
+        """Of shape (windows, copies, ...). The first copies are `unchanged`."""
         random, found = np.random.default_rng(zlib.crc32(bytes(path.relative_to(folder)))), []
         for window in clips.windows(path, some_stretches, networks if settings.needs_people else None):
-            rgb = views.shown(window, views.regions(window, settings.crop)[0], settings, encoders)
-            copies = [rgb, *(views.augmented(rgb, copy + 1, random) for copy in range(settings.augment))]
-            found.append([learner.features(one) for one in copies])
+            regions = views.regions(window, settings.crop)
+            plain = [
+                views.shown(window, regions[min(at, len(regions) - 1)], settings, encoders) for at in range(unchanged)
+            ]
+            changed = [views.augmented(plain[copy % unchanged], copy + 1, random) for copy in range(settings.augment)]
+            found.append([learner.features(one) for one in plain + changed])
         return np.array(found)
 
     pretrained = runtime.fingerprint(settings.weights or settings.backbone or method)
@@ -126,10 +131,13 @@ def teach_clips(
 
         learner.fit(fetch, labels[owners], weights.astype(np.float32), listener)
 
+    def logits_of(features: np.ndarray) -> np.ndarray:
+        return np.mean([learner.logits(features[:, copy]) for copy in range(unchanged)], axis=0)
+
     fit(~unseen)
     calm = np.isin(names, settings.normal_among(names))
     tried = np.flatnonzero(unseen).tolist()
-    chances = np.array([leading_chances(softmax(learner.logits(np.load(entries[at])[:, 0])), calm) for at in tried])
+    chances = np.array([leading_chances(softmax(logits_of(np.load(entries[at]))), calm) for at in tried])
     truth = pl.DataFrame({"file": [str(at) for at in tried], "label": np.array(names)[labels[tried]]})
     found = truth.with_columns(label=np.array(names)[chances.argmax(axis=1)]).hstack(
         pl.DataFrame(chances, names, orient="row")

@@ -13,7 +13,7 @@ from oddsight.recognition.looks import Attention, Kind, Look
 
 FIGHT = Kind("fight", "a fight", doubt=0.5, proof=2.0)
 SPAN_S = 1.5
-_SHORTEST_SHARE = 0.75
+_SHORTEST_SHARE, _CLOSER, _PLAINLY_NOT = 0.75, 0.65, -1.0
 _LEAST_AGITATION = 4.0
 _SWEEP_S, _OWN_SWEEP_S, _FOLLOW_S = 30.0, 3.0, 2.0
 _WITHIN_REACH_HEIGHTS, _GRAPPLING_SHAPE = 0.7, 0.65
@@ -34,7 +34,7 @@ class ActionSpotter:
     def update(self, recent: reel.Reel, ending: bool) -> list[Look]:
         t, attention = recent.now.t, self.attention
         self._begun_s = t if self._begun_s is None else self._begun_s
-        if t - self._begun_s < _SHORTEST_SHARE * self._span_s and not ending:
+        if t - self._begun_s < (1 if self._steady else _SHORTEST_SHARE) * self._span_s and not ending:
             return []
         window = recent.last(self._span_s)
         peopled = any(len(moment.people.ids) for moment in window) or not self._needs_two
@@ -59,10 +59,18 @@ def _entangled(people: People) -> bool:
     )
 
 
-def busiest_region(window: reel.Window) -> np.ndarray:
-    return reel.region_of(reel.agitation(window), window[0].frame.size)
+def busiest_regions(window: reel.Window) -> list[np.ndarray]:
+    """Around the spot whose motion changes most: a wider view, and a closer one."""
+    size = window[0].frame.size
+    wide = reel.region_of(reel.agitation(window), size)
+    return (
+        [wide, reel.square(boxes.centres(wide), _CLOSER * boxes.sizes(wide).min(), size)] if len(window) > 2 else [wide]
+    )
 
 
 def judged_where_busiest(kind: Kind, judge: ClipJudge, window: reel.Window) -> list[Look]:
-    region = busiest_region(window)
-    return [Look(kind.name, float(sigmoid(judge.log_odds(window, region))), region, window[0].t)]
+    regions, log_odds = busiest_regions(window), list[float]()
+    for region in regions:
+        if not log_odds or log_odds[0] > _PLAINLY_NOT:
+            log_odds.append(judge.log_odds(window, region))
+    return [Look(kind.name, float(sigmoid(np.mean(log_odds))), regions[0], window[0].t)]

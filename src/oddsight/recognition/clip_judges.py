@@ -20,14 +20,15 @@ _FIGHTS = (
     "people fighting", "punching person (boxing)", "a violent street fight", "a person kicking another person",
     "wrestling", "slapping", "a brawl on a security camera", "a person attacking another person",
 )  # fmt: skip
-_FIRES = (
-    "a fire", "flames and smoke", "a building on fire", "something burning with flames",
-    "a fire on a security camera", "extinguishing fire", "an explosion",
+_PLACES = (
+    "a street", "a room", "a shop", "a building", "a warehouse", "a car", "a kitchen", "a security camera picture",
+    "a night scene", "a field",
 )  # fmt: skip
+_FIRES = tuple(f"{place} with fire and flames" for place in _PLACES)
+"""Each place is named with fire and without, so that the kind of place cancels out."""
 _NOT_FIRES = (
-    "people fighting", "a lamp", "car headlights at night", "sunlight through a window", "a sunset",
-    "a person in orange clothes", "a television screen", "a house", "a garden", "a shop", "a car park", "a corridor",
-    "a dark room", "a sign", "a timestamp on a black and white security camera picture",
+    "a lamp", "a sunset", "a sign", "a person in orange clothes", "car headlights at night",
+    "a timestamp on a black and white security camera picture",
 )  # fmt: skip
 _LYING = (
     "a person lying on the floor", "a person who has fallen down", "a person lying face down on the ground",
@@ -49,6 +50,8 @@ class ClipJudge:
     slope: float
     bias: float
     head: np.ndarray | None = None
+    plain: bool = False
+    """Whether the phrases stay as they are. X-CLIP otherwise adapts them to each clip, which suits actions."""
 
     @property
     def texts(self) -> np.ndarray:
@@ -58,6 +61,8 @@ class ClipJudge:
         return self.read(*encoded(self.encoders, shown(window, region), self.texts))
 
     def read(self, features: np.ndarray, logits: np.ndarray) -> float:
+        if self.plain:
+            logits = 100 * (self.texts @ features) / np.linalg.norm(self.texts, axis=1)
         ours, theirs = (np.logaddexp.reduce(part) for part in np.split(logits, [len(self.phrases)]))
         return float(self.slope * (ours - theirs) + self.bias + (0 if self.head is None else self.head @ features))
 
@@ -80,12 +85,13 @@ def fight_judge(encoders: Encoders) -> ClipJudge:
     facts, arrays = read_model(FIGHT_HEAD)
     side = np.where(np.array(facts["classes"]) == "fight", 1, -1)
     head, bias = side @ arrays["weights"], float(side @ arrays["bias"])
-    return ClipJudge(encoders, _FIGHTS, _EVERYDAY + _OTHER_DOINGS, 0.4, 0.7 * bias, 0.7 * head)
+    # The phrases alone have log-odds of 2 x lead - 0.8 on the head's training clips. They get a third of the vote.
+    return ClipJudge(encoders, _FIGHTS, _EVERYDAY + _OTHER_DOINGS, 2 / 3, (2 * bias - 0.8) / 3, 2 * head / 3)
 
 
 def fire_judge(encoders: Encoders) -> ClipJudge:
-    """One CCTV picture in a hundred leads by more than 1."""
-    return ClipJudge(encoders, _FIRES, _EVERYDAY + _NOT_FIRES, 1.5, -1.5)
+    """Of CCTV pictures with no fire, 98% lead by less than 2."""
+    return ClipJudge(encoders, _FIRES, _PLACES + _NOT_FIRES, 1.2, -3.0, plain=True)
 
 
 def lying_judge(encoders: Encoders) -> ClipJudge:

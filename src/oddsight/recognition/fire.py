@@ -39,7 +39,10 @@ class FireSpotter:
                 else [self._region, *regions]
             )
         elif owed:
-            regions.append(reel.whole(size))
+            regions += [
+                reel.whole(size),
+                *([_warmest_region(now)] if len(recent.last(_SPAN_S)) == 1 and self._steady else []),
+            ]
         log_odds = [self._judge.log_odds([now], region) for region in regions]
         self._region = regions[int(np.argmax(log_odds))]
         return [Look(FIRE.name, float(sigmoid(max(log_odds))), self._region, now.t)]
@@ -60,6 +63,14 @@ def flicker(window: reel.Window) -> np.ndarray:
     if heat.max() <= _LEAST_FLICKER:
         return heat
     return cv2.GaussianBlur(swing * _flame_like(window[-1]), (0, 0), 2.5)
+
+
+def _warmest_region(moment: reel.Moment) -> np.ndarray:
+    """A still does not flicker, so its colours must say where to look more closely."""
+    size = moment.frame.size
+    blue, _, red = cv2.split(reel.shrunk(moment.frame.bgr(), moment.small.shape[::-1]).astype(np.float32))
+    warmth = cv2.GaussianBlur(np.maximum(red - 170, 0) * np.clip(red - blue + 20, 0, 100), (0, 0), 4)
+    return reel.square(np.array(cv2.minMaxLoc(warmth)[3]) * size[0] / red.shape[1], 0.55 * min(size), size)
 
 
 def _flame_like(moment: reel.Moment) -> np.ndarray:

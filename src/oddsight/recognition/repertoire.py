@@ -1,8 +1,8 @@
 """All that one camera is to recognise: built-in kinds, phrases from the site file, and taught models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from oddsight.recognition.looks import Kind, Spotter
 from oddsight.recognition.recogniser import Recogniser
 
 if TYPE_CHECKING:
-    from oddsight.core.site import Phrase
+    from oddsight.core.site import Phrase, Site
     from oddsight.recognition.taught.model import Taught
 
 _PHRASE_RANK = 1000
@@ -39,6 +39,10 @@ class Repertoire:
     @property
     def span_s(self) -> float:
         return max((model.settings.span_s for model in self.taught), default=0.0)
+
+    def under(self, site: "Site", camera: str | None) -> Self:
+        built_in, phrases = site.recognition(camera)
+        return replace(self, built_in=tuple(built_in), phrases=tuple(phrases))
 
     def prepare(self) -> None:
         """Fetch, convert and load everything now. A live camera cannot wait for that at its first look."""

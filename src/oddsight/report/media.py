@@ -56,7 +56,7 @@ def write_event_media(event: Event, scanned: Scanned, site: "Site | None", priva
         if cone:
             drawing.draw_cone(canvas, stage, cone[1], recording.ground)
         drawing.draw_trails(canvas, stage, involved)
-        drawing.draw_objects(canvas, stage, _rows_at(involved, peak_s), drawing.INVOLVED, 2)
+        drawing.draw_objects(canvas, stage, rows_at(involved, peak_s), drawing.INVOLVED, 2)
         drawing.draw_scale(canvas, stage)
         write_picture(stem.with_suffix(".jpg"), canvas)
         return "still"
@@ -65,7 +65,7 @@ def write_event_media(event: Event, scanned: Scanned, site: "Site | None", priva
 
     def pictures() -> Iterator[tuple[float, np.ndarray]]:
         for t, stage, canvas in _scenes(recording, scenery, start_s, end_s, privacy):
-            now = _rows_at(rows, t)
+            now = rows_at(rows, t)
             if cone and t >= cone[0]:
                 drawing.draw_cone(canvas, stage, cone[1], recording.ground)
             if site and event.zone:
@@ -156,12 +156,12 @@ def _filmed(recording: Recording, start_s: float, end_s: float, privacy: Privacy
                 if (t := frame.t + offset_s) - last_s >= step_s:
                     canvas, last_s = stage.fitted(frame.bgr()), t
                     if privacy == "blur":
-                        people = _rows_at(recording.between(t - 1, t + 1), t).select(BOX).to_numpy()
+                        people = rows_at(recording.between(t - 1, t + 1), t).select(BOX).to_numpy()
                         canvas = drawing.veiled(canvas, stage, people, privacy)
                     yield t, stage, canvas
 
 
-def _rows_at(rows: Tracks, t: float) -> Tracks:
+def rows_at(rows: Tracks, t: float) -> Tracks:
     """Each object's newest row, if it is recent for the rate of its track."""
     recent = rows.filter(pl.col("t") <= t + 1e-3).with_columns(step_s=pl.col("t").diff().over("track"))
     newest = recent.unique("track", keep="last", maintain_order=True)

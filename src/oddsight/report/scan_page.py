@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oddsight.core.findings import KINDS, Event
+from oddsight.core.findings import KINDS, SEVERITIES, Event
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY, Explanation, Privacy
 from oddsight.pipeline.footage import Footage, Reading
@@ -15,7 +15,6 @@ from oddsight.report.timeline import Timeline
 
 _MOST_EVENTS, _MOST_CLIPS, _MOST_MOMENTS, _MOST_CAMERAS = 500, 40, 6, 64
 _EXAMPLES, _MOST_BINS = 3, 30_000
-_SEVERITIES = ("critical", "warning", "info")
 
 
 @dataclass
@@ -42,7 +41,7 @@ def write_scan_report(
             for scanned in camera.scans
             for event in getattr(scanned, which)
         ]
-        return sorted(cards, key=lambda card: (_SEVERITIES.index(card.event.severity), -card.event.score))
+        return sorted(cards, key=lambda card: (-SEVERITIES.index(card.event.severity), -card.event.score))
 
     events, moments = ranked("events"), ranked("moments")[:_MOST_MOMENTS]
     shown = sorted(cameras, key=lambda camera: -sum(len(scanned.events) for scanned in camera.scans))[:_MOST_CAMERAS]

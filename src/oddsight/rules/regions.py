@@ -45,14 +45,9 @@ def without_ignored(camera: Camera, tracks: Tracks, timezone: str | None) -> Tra
     return tracks
 
 
-def _rules(camera: Camera) -> Iterator[tuple[str, Rule]]:
-    yield from ((f"zones.{name}", zone) for name, zone in camera.zones.items())
-    yield from ((f"lines.{name}", line) for name, line in camera.lines.items())
-
-
 def unusable(camera: Camera, tracks: Tracks) -> tuple[str, str] | None:
     """The key of a rule that cannot work on these tracks, and the cause."""
-    for key, rule in _rules(camera) if len(tracks) else ():
+    for key, rule in camera.rules() if len(tracks) else ():
         if rule.units == "metres" and not has_metres(tracks):
             return key, "it is in metres, which needs a calibration under `ground`"
         if rule.units == "pixels" and not has_pixels(tracks):
@@ -61,7 +56,7 @@ def unusable(camera: Camera, tracks: Tracks) -> tuple[str, str] | None:
 
 
 def limited(camera: Camera, tracks: Tracks) -> Iterator[tuple[str, str]]:
-    for key, rule in _rules(camera):
+    for key, rule in camera.rules():
         if rule.schedule and "time" not in tracks.columns:
             yield f"{key}.schedule", "the footage has no date and time, so it is watched throughout"
         if getattr(rule, "kind", None) == "protected" and "pose" not in tracks.columns:

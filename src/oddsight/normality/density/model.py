@@ -120,6 +120,10 @@ class Density:
             )  # fmt: skip
 
 
+def lesson_gap_s(watched_s: float) -> float:
+    return float(np.clip(watched_s / 2, _FIRST_LESSON_S, _LONGEST_BETWEEN_LESSONS_S))
+
+
 def kept(samples: np.ndarray) -> np.ndarray:
     return samples[samples["keep"]]
 
@@ -192,4 +196,4 @@ class _Pupil:
         self._memory.add(self._unlearned)
         self._unwatched, self._unlearned = [], []
         self.judge = Judge(self._memory, Postures([self._memory.samples], 0), suspicious=True)
-        self._wait_s = float(np.clip(self._memory.watched_s / 2, _FIRST_LESSON_S, _LONGEST_BETWEEN_LESSONS_S))
+        self._wait_s = lesson_gap_s(self._memory.watched_s)

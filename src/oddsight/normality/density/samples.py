@@ -63,7 +63,7 @@ class Sampler:
         self._history = History(HISTORY_S)
         self._units, self._lookback = units, lingering.Lookback(units == METRES)
         self._size = recording.clips[0].size
-        self._seed = zlib.crc32(f"{recording.clips[0].name} {salt}".encode())
+        self._seed = _seed(recording.clips[0].name, salt)
 
     def update(self, chunk: Tracks, share: float = 1.0) -> np.ndarray:
         """With a `share` under 1, only of the objects that a memory with that `sampled_share` would keep."""
@@ -129,6 +129,15 @@ def _note_halves(rates: np.ndarray, samples: np.ndarray) -> None:
     for axis, name in enumerate("xy"):
         now, before = (seen_mean(np.where(half, rates[..., axis], np.nan)) for half in (is_newer, ~is_newer))
         samples[f"now_v{name}"], samples[f"before_v{name}"] = now, np.where(np.isnan(before), now, before)
+
+
+def _seed(clip: str, salt: float = 0) -> int:
+    return zlib.crc32(f"{clip} {salt}".encode())
+
+
+def objects_of(clip: str, tracks: np.ndarray) -> np.ndarray:
+    """The `object` of the samples that a sampler with no salt made of these tracks."""
+    return _mixed(tracks, _seed(clip))
 
 
 def _lots(objects: np.ndarray) -> np.ndarray:

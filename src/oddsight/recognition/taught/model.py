@@ -79,10 +79,14 @@ class Taught:
 
     def verdict(self, window: reel.Window) -> Verdict:
         """Where people do different things, the one whose class has priority speaks for the scene."""
-        verdicts = []
-        for region in views.regions(window, self.settings.crop):
-            chances = softmax(self.logits(views.shown(window, region, self.settings, self.encoders)))
-            verdicts.append(Verdict(np.pad(chances, (0, len(self.classes) - len(chances))), region))
+        regions = views.regions(window, self.settings.crop)
+        logits = np.array(
+            [self.logits(views.shown(window, one, self.settings, self.encoders)).copy() for one in regions]
+        )
+        if self.settings.crop == "motion":
+            logits = logits.mean(axis=0, keepdims=True)
+        chances = np.pad(softmax(logits), ((0, 0), (0, len(self.classes) - len(self.learned))))
+        verdicts = [Verdict(*pair) for pair in zip(chances, regions, strict=False)]
         verdict = min(
             verdicts, key=lambda one: (self.by_priority.index(self.classes[one.chances.argmax()]), -one.chances.max())
         )

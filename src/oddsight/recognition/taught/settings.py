@@ -12,9 +12,9 @@ from oddsight.learning.settings import Settings
 _MUSEUM = {"frames": 8, "span_s": 2.13}
 _THESIS = {"frames": 20, "span_s": 2.0, "size_px": 112, "crop": "scene"}
 METHODS: dict[str, dict[str, Any]] = {
-    "xclip": _MUSEUM,
-    "ircsn": _MUSEUM | {"size_px": 112, "backbone": "timm/resnet50.a1_in1k"},
-    "tpn": _MUSEUM | {"size_px": 112, "backbone": "timm/resnet50.a1_in1k", "width": 256},
+    "xclip": _MUSEUM | {"augment": 0},
+    "ircsn": _MUSEUM | {"augment": 0, "size_px": 112, "backbone": "timm/resnet50.a1_in1k"},
+    "tpn": _MUSEUM | {"augment": 0, "size_px": 112, "backbone": "timm/resnet50.a1_in1k", "width": 256},
     "cgru": _THESIS | {"backbone": "timm/resnet18.a1_in1k", "width": 128},
     "c3d": _THESIS | {"width": 16},
     "owlvit": {"size_px": 576},

@@ -9,7 +9,7 @@ from oddsight.core.pose import BONES
 from oddsight.geometry import boxes
 from oddsight.networks.recognisers import Encoders
 from oddsight.recognition import reel
-from oddsight.recognition.actions import busiest_region
+from oddsight.recognition.actions import busiest_regions
 from oddsight.recognition.taught.settings import Teaching
 
 _PERSON_CONTEXT = (1.5, 1.2)
@@ -32,10 +32,10 @@ def stretches(duration_s: float, settings: Teaching) -> list[tuple[float, float]
 
 
 def regions(window: reel.Window, crop: str) -> list[np.ndarray]:
-    """People come the most active first."""
+    """Two views of the busiest spot, or each person, the most active first, or the whole scene."""
     size = window[0].frame.size
     if crop == "motion":
-        return [busiest_region(window)]
+        return busiest_regions(window)
     ids, corners = (np.concatenate([getattr(one.people, part) for one in window]) for part in ("ids", "boxes"))
     if crop == "scene" or not len(ids):
         return [reel.whole(size)]

@@ -1,0 +1,125 @@
+"""One camera's reader: connects, decodes and gates frames into a bounded queue, and tries again for ever."""
+
+import logging
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from oddsight.core.errors import InputError
+from oddsight.core.frame import Size
+from oddsight.formats.start_times import start_of
+from oddsight.formats.streams import Stream
+from oddsight.formats.tape import Tape
+from oddsight.formats.video import Video
+from oddsight.perception.motion import Glance, MotionGate, Skipped
+
+TAPE_S = 50.0
+_RETRY_S = 1.0
+_MOST_WAITING_PX, _FEWEST_WAITING, _MOST_WAITING = 60_000_000, 8, 128
+_DRIFT_S, _DRIFT_OVER_S = 1.0, 60.0
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Connection:
+    name: str
+    start: datetime
+    """The wall clock at its time 0."""
+    size: Size
+    tape: Tape
+    waiting: deque[tuple[float, Glance | Skipped]] = field(default_factory=deque)
+    """Frames, each with when it arrived."""
+    closed: bool = False
+
+
+class Feed:
+    def __init__(
+        self, camera: str, source: str | Path, zone: ZoneInfo, loops: bool, speed: float, wake: Callable[[], None]
+    ) -> None:
+        """At a `speed` other than 1 a file waits for the analysis, so that no frame is dropped."""
+        self._camera, self._source, self._zone, self._loops, self._wake = camera, source, zone, loops, wake
+        self._speed = speed if isinstance(source, Path) else 1.0
+        self.patient = self._speed != 1
+        self.connections: deque[Connection] = deque()
+        self.problem, self.finished = "", False
+        self.frames = self.dropped = self.connects = 0
+        self.heard_s = time.monotonic()
+        self._next_start_s: float | None = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=f"read {camera}", daemon=True)
+
+    def start(self) -> None:
+        self.heard_s = time.monotonic()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def join(self) -> None:
+        self._thread.join(10)
+
+    def _run(self) -> None:
+        while not self._stop.is_set():
+            problem = "the stream ended"
+            try:
+                with Video(self._source) if isinstance(self._source, Path) else Stream(self._source) as video:
+                    self._read(video)
+                if isinstance(self._source, Path):
+                    if self._loops:
+                        continue
+                    self.finished = True
+                    return
+            except InputError as error:
+                problem = str(error)
+            except Exception as error:  # Its text may hold the address, and with that a password.
+                problem = f"it cannot be read ({type(error).__name__})"
+            if problem != self.problem and not self._stop.is_set():
+                log.warning("Camera %s: %s. Trying again.", self._camera, problem)
+            self.problem = problem
+            self._stop.wait(_RETRY_S)
+
+    def _read(self, video: Video) -> None:
+        begun_s, start = time.monotonic(), datetime.now(self._zone)
+        name = start.strftime("%Y%m%dT%H%M%S.%f")[:-3]
+        is_file = isinstance(self._source, Path)
+        if isinstance(self._source, Path):
+            start = start_of(self._source, video.created, self._zone, None, []) or start
+            start = datetime.fromtimestamp(self._next_start_s, self._zone) if self._next_start_s else start
+            name = f"{name}-{self.connects}" if self.connects else name
+        connection, gate = Connection(name, start, video.size, video.record(TAPE_S)), MotionGate(video.size)
+        most = min(max(_MOST_WAITING_PX // math.prod(video.size), _FEWEST_WAITING), _MOST_WAITING)
+        while len(self.connections) > 1 and not self._stop.wait(0.02):
+            pass
+        self.connections.append(connection)
+        self.problem, self.connects = "", self.connects + 1
+        paced, checked_s, earliest_s, t = is_file or getattr(video, "is_recorded", False), 0.0, math.inf, 0.0
+        try:
+            for frame in video.frames():
+                t = frame.t
+                if paced and (ahead_s := t / self._speed - (time.monotonic() - begun_s)) > 0:
+                    self._stop.wait(ahead_s)
+                while self.patient and len(connection.waiting) >= most and not self._stop.wait(0.002):
+                    self.heard_s = time.monotonic()
+                if self._stop.is_set():
+                    return
+                self.frames, self.heard_s = self.frames + 1, time.monotonic()
+                if len(connection.waiting) >= most:
+                    self.dropped += 1
+                else:
+                    connection.waiting.append((self.heard_s, gate.update(frame)))
+                    self._wake()
+                # The frame that came soonest after it was filmed tells best how the two clocks stand.
+                earliest_s = min(earliest_s, time.time() - t)
+                if not is_file and t - checked_s > _DRIFT_OVER_S:
+                    if abs(earliest_s - connection.start.timestamp()) > _DRIFT_S:
+                        connection.start = datetime.fromtimestamp(earliest_s, self._zone)
+                    checked_s, earliest_s = t, math.inf
+        finally:
+            connection.closed, self._next_start_s = True, start.timestamp() + t
+            self._wake()

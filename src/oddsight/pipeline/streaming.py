@@ -1,0 +1,81 @@
+"""One unbroken connection to a camera through the stages of `scan --causal`, a few frames at a time."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from oddsight.alerts.events import event_from
+from oddsight.alerts.incidents import Incident
+from oddsight.core.findings import Event
+from oddsight.core.frame import Size
+from oddsight.core.tracks import OWN_ID, Clip, Recording, Tracks, wall_times
+from oddsight.formats.site_file import SiteFile
+from oddsight.normality import Model
+from oddsight.perception import offline, placing
+from oddsight.pipeline import siting
+from oddsight.pipeline.assessing import Assessor
+from oddsight.pipeline.perceiving import Perceiver
+
+
+@dataclass(frozen=True)
+class Step:
+    rows: Tracks
+    finished: list[Incident]
+
+
+class Livestream:
+    def __init__(self, camera: str, name: str, start: datetime, size: Size, perceiver: Perceiver) -> None:
+        self.clip = Clip(camera, name, np.zeros(1), start, size)
+        self.perceiver, self._size, self._sums = perceiver, size, placing.Sums()
+        self._assessor: Assessor | None = None
+
+    def obey(self, site: SiteFile, models: list[Model], alerts_per_day: float) -> None:
+        """From now on. Open incidents go on."""
+        camera = self.clip.camera
+        site.check_size(camera, self._size)
+        self._site, self.ground = site, site.ground(camera, self._size)
+        self._nobody = self._tracks(self.perceiver.tracker.no_sightings())
+        terrain = siting.terrain_of(site, camera, self.ground is not None, self.ground)
+        self._recording = Recording((self.clip,), (0.0,), self._nobody, self.ground, terrain)
+        self._assessor = Assessor(self._recording, models, alerts_per_day, site.site, self._assessor)
+
+    def reset_clock(self, start: datetime) -> None:
+        """A camera's clock drifts from the wall's."""
+        self.clip = replace(self.clip, start=start)
+        self._recording = replace(self._recording, clips=(self.clip,))
+
+    @property
+    def open(self) -> list[Incident]:
+        return self._assessor.incidents.open if self._assessor else []
+
+    def assess(self, t: float, ending: bool = False) -> Step:
+        """All that was seen up to `t`."""
+        tracker, recogniser, assessor = self.perceiver.tracker, self.perceiver.recogniser, self._assessor
+        assert assessor
+        if recogniser and ending:
+            recogniser.flush()
+        rows = self._tracks(tracker.sightings()) if tracker.has_sightings else self._nobody
+        signs = (
+            siting.signs_outside_ignored(recogniser.signs(), self._recording, self._site.site) if recogniser else None
+        )
+        finished = []
+        if len(rows) or (signs is not None and len(signs)):
+            assessed = assessor.update(rows, signs)
+            rows, finished = rows.with_columns(score=np.nan_to_num(assessed.scores)), assessed.finished
+        return Step(rows, finished + (assessor.incidents.flush() if ending else assessor.incidents.pass_time(t)))
+
+    def event(self, incident: Incident) -> Event:
+        findings = incident.findings()
+        own_ids = {one.track: one.track for one in findings if one.track is not None}
+        return event_from(findings, self._recording, own_ids, True, self._site.site.priority)
+
+    def _tracks(self, sightings: pl.DataFrame) -> Tracks:
+        assert self.clip.start
+        tracks = offline.causal_tracks(sightings, self._size).sort("t", "track")
+        times = wall_times(self.clip.start.timestamp() + tracks["t"].to_numpy(), self.clip.start)
+        tracks = tracks.with_columns(pl.col("track").alias(OWN_ID), clip=pl.lit(self.clip.name), time=times)
+        if self.ground:
+            tracks = placing.placed(tracks, self.ground, True, self._sums)
+        return siting.under_rules(tracks, self._site, self.clip.camera, [])

@@ -1,0 +1,80 @@
+"""Opens the store, and brings it up to this release's schema."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from oddsight.core.errors import OddsightError, SettingError
+
+_MIGRATION_LOCK = 0x0DD5167
+
+
+class StoreError(OddsightError):
+    """The database is full, locked or out of reach."""
+
+
+class Database:
+    def __init__(self, place: Path | str) -> None:
+        """A SQLite file, or a URL."""
+        try:
+            url = sa.URL.create("sqlite", database=str(place)) if isinstance(place, Path) else sa.make_url(place)
+        except (sa.exc.ArgumentError, ValueError):
+            url = sa.URL.create("unknown")
+        self._is_sqlite = url.drivername == "sqlite"
+        if not (self._is_sqlite or url.drivername.startswith("postgres")):
+            raise SettingError("watch.database: write it as postgresql://user:password@host/name")
+        if self._is_sqlite:
+            self._engine = sa.create_engine(url, connect_args={"timeout": 10}, hide_parameters=True, pool_size=20)
+            sa.event.listen(self._engine, "connect", _prepare_sqlite)
+        else:
+            # A server that vanishes must fail a query soon, since alerts then go out without it.
+            limits = {"connect_timeout": 3, "tcp_user_timeout": 5000, "keepalives_idle": 10}
+            self._engine = sa.create_engine(
+                url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, connect_args=limits, hide_parameters=True
+            )
+        self._migrate()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.begin() as connection:
+                yield connection
+        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError) as error:
+            raise StoreError(f"the store: {str(getattr(error, 'orig', error)).splitlines()[0]}") from None
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """All of it or none."""
+        with self.reading() as connection:
+            if self._is_sqlite:  # A reader that later writes would not wait for its turn, but fail.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self) -> None:
+        config = Config()
+        config.set_main_option("script_location", "oddsight.store:migrations")
+        try:
+            with self.writing() as connection:
+                if not self._is_sqlite:
+                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+        except CommandError as error:
+            raise SettingError(f"the store was made by a newer Oddsight; upgrade ({error})") from error
+        except sa.exc.DatabaseError as error:
+            raise StoreError(f"the store: {str(error.orig).splitlines()[0]}") from None
+
+
+def _prepare_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = FAST"):
+        connection.execute(f"PRAGMA {pragma}")

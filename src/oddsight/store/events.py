@@ -1,0 +1,166 @@
+"""Stored events: writing them with their messages, finding them, and reviewing them."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from oddsight.store.database import Database
+from oddsight.store.schema import events, outbox, pictures, reviews, suppressions
+
+Json = dict[str, Any]
+Review = Literal["new", "confirmed", "dismissed", "suppressed"]
+_LISTED = [events.c[name] for name in ("event", "open", "review", "label", "suppressed_by", "time_s")]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An event as it now stands, and the messages that tell of that, by route."""
+
+    event: Json
+    time_s: float
+    open: bool
+    marks: list[Json] = field(default_factory=list)
+    """What its look-alikes have in common with it. Empty unless only normality found it."""
+    told: list[str] = field(default_factory=list)
+    suppressed_by: str | None = None
+    jpeg: bytes | None = None
+    messages: list[tuple[str, Json]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Filter:
+    camera: str | None = None
+    kind: str | None = None
+    severity: str | None = None
+    review: Review | None = None
+    since_s: float | None = None
+    until_s: float | None = None
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        wanted = [events.c[name] == value for name, value in vars(self).items() if value and not name.endswith("_s")]
+        if self.since_s is not None:
+            wanted.append(events.c.time_s >= self.since_s)
+        if self.until_s is not None:
+            wanted.append(events.c.time_s < self.until_s)
+        return wanted
+
+
+def _listed(row: Any) -> Json:
+    return row.event | {name: getattr(row, name) for name in ("open", "review", "label", "suppressed_by")}
+
+
+class Events:
+    def __init__(self, database: Database, node: str) -> None:
+        """`node` tells this machine's events and messages from those of others that share the store."""
+        self._database, self._node = database, node
+
+    def write(self, entry: Entry) -> None:
+        """The event and its messages are stored together or not at all."""
+        event, now_s = entry.event, time.time()
+        values = {name: event[name] for name in ("camera", "kind", "severity")} | {"event": event, "written_s": now_s}
+        values |= {name: getattr(entry, name) for name in ("time_s", "open", "marks", "told")}
+        review = "suppressed" if entry.suppressed_by else "new"
+        own = events.c.id == event["id"]
+        with self._database.writing() as connection:
+            if not connection.execute(events.update().where(own).values(values)).rowcount:
+                first = {"id": event["id"], "node": self._node, "review": review, "suppressed_by": entry.suppressed_by}
+                connection.execute(events.insert().values(values | first))
+            elif not entry.suppressed_by:
+                revived = events.update().where(own, events.c.review == "suppressed")
+                connection.execute(revived.values(review="new", suppressed_by=None))
+            if entry.jpeg:
+                connection.execute(pictures.delete().where(pictures.c.event == event["id"]))
+                connection.execute(pictures.insert().values(event=event["id"], jpeg=entry.jpeg))
+            for route, message in entry.messages:
+                connection.execute(
+                    outbox.insert().values(node=self._node, route=route, message=message, written_s=now_s)
+                )
+
+    def left_open(self) -> list[Entry]:
+        query = sa.select(events).where(events.c.open == sa.true(), events.c.node == self._node)
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all()
+        return [Entry(row.event, row.time_s, True, row.marks, row.told, row.suppressed_by) for row in rows]
+
+    def attach_clip(self, event: str, facts: Json, size_bytes: int) -> bool:
+        with self._database.writing() as connection:
+            change = events.update().where(events.c.id == event).values(clip=facts, clip_bytes=size_bytes)
+            return bool(connection.execute(change).rowcount)
+
+    def page(self, wanted: Filter, limit: int, after: tuple[float, str] | None) -> tuple[list[Json], str | None]:
+        """The newest first, and what to pass as `after` for more."""
+        order = events.c.time_s.desc(), events.c.id.desc()
+        # The ids come from an index alone, however rare the combination of filters.
+        ids = sa.select(events.c.id).where(*wanted.conditions()).order_by(*order).limit(limit + 1)
+        if after:
+            ids = ids.where(sa.tuple_(events.c.time_s, events.c.id) < after)
+        with self._database.reading() as connection:
+            rows = connection.execute(sa.select(*_LISTED).where(events.c.id.in_(ids)).order_by(*order)).all()
+        more = f"{rows[limit - 1].time_s!r}_{rows[limit - 1].event['id']}" if len(rows) > limit else None
+        return [_listed(row) for row in rows[:limit]], more
+
+    def timeline(self, wanted: Filter, bin_s: float) -> list[Json]:
+        index = sa.cast(sa.func.floor((events.c.time_s - wanted.since_s) / bin_s), sa.Integer).label("bin")
+        query = sa.select(index, events.c.severity, sa.func.count().label("events")).where(*wanted.conditions())
+        with self._database.reading() as connection:
+            return [row._asdict() for row in connection.execute(query.group_by("bin", events.c.severity))]
+
+    def kinds(self) -> list[str]:
+        """Hops along the index, where DISTINCT would read all of it."""
+        found = [""]
+        with self._database.reading() as connection:
+            while kind := connection.scalar(sa.select(sa.func.min(events.c.kind)).where(events.c.kind > found[-1])):
+                found.append(kind)
+        return found[1:]
+
+    def one(self, event: str) -> Json | None:
+        history = sa.select(*reviews.c["verdict", "reviewer", "note", "time_s"]).where(reviews.c.event == event)
+        with self._database.reading() as connection:
+            row = connection.execute(sa.select(*_LISTED, events.c.clip).where(events.c.id == event)).first()
+            reviewed = [review._asdict() for review in connection.execute(history.order_by(reviews.c.id))]
+        return _listed(row) | {"video": row.clip, "reviews": reviewed} if row else None
+
+    def picture(self, event: str) -> bytes | None:
+        with self._database.reading() as connection:
+            return connection.scalar(sa.select(pictures.c.jpeg).where(pictures.c.event == event))
+
+    def review(self, event: str, verdict: Review, reviewer: str, label: str | None, note: str) -> bool:
+        """Dismissing what only normality found also suppresses its look-alikes. Any other verdict undoes that."""
+        with self._database.writing() as connection:
+            if not (row := connection.execute(sa.select(events).where(events.c.id == event).with_for_update()).first()):
+                return False
+            _unsuppress(connection, event)
+            changed = {"review": verdict, "label": label, "suppressed_by": None}
+            connection.execute(events.update().where(events.c.id == event).values(changed))
+            signed = {"event": event, "reviewer": reviewer, "time_s": time.time()}
+            connection.execute(reviews.insert().values(signed | {"verdict": verdict, "note": note}))
+            if verdict == "dismissed" and row.marks:
+                likeness = {"camera": row.camera, "kind": row.kind, "reason": row.event["reason"], "marks": row.marks}
+                connection.execute(suppressions.insert().values(signed | likeness))
+        return True
+
+    def suppressions(self, camera: str | None = None) -> list[Json]:
+        hidden = sa.select(sa.func.count()).where(events.c.suppressed_by == suppressions.c.event).scalar_subquery()
+        query = sa.select(suppressions, hidden.label("suppressed")).order_by(suppressions.c.time_s.desc())
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(suppressions.c.camera == camera) if camera else query)
+            return [row._asdict() for row in rows]
+
+    def unsuppress(self, event: str) -> bool:
+        with self._database.writing() as connection:
+            return _unsuppress(connection, event)
+
+    def reviewed(self, verdicts: list[Review], camera: str | None = None, limit: int = 10_000) -> list[Json]:
+        query = sa.select(*_LISTED, events.c.clip).where(events.c.review.in_(verdicts), *Filter(camera).conditions())
+        with self._database.reading() as connection:
+            rows = connection.execute(query.order_by(events.c.time_s.desc()).limit(limit))
+            return [_listed(row) | {"video": row.clip} for row in rows]
+
+
+def _unsuppress(connection: sa.Connection, event: str) -> bool:
+    """What it hid comes back for review."""
+    hidden = events.update().where(events.c.suppressed_by == event, events.c.review == "suppressed")
+    connection.execute(hidden.values(review="new", suppressed_by=None))
+    return bool(connection.execute(suppressions.delete().where(suppressions.c.event == event)).rowcount)

@@ -1,0 +1,215 @@
+"""Who may do what: logins, their rate limit, roles, and the guards against other sites."""
+
+import hashlib
+import hmac
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from oddsight.core.settings import Role
+from oddsight.live.watcher import Watcher
+from oddsight.store.accounts import User, new_password
+
+COOKIE = "oddsight"
+_LOGIN_S = 14 * 86_400
+_TRIES_FROM_ADDRESS, _TRIES_AT_NAME, _TRIES_WITHIN_S, _MOST_COUNTED = 5, 30, 60.0, 10_000
+_MOST_BODY_BYTES = 1_000_000
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; "
+    "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
+}
+
+
+def _watcher(request: Request) -> Watcher:
+    return request.app.state.watcher
+
+
+Watching = Annotated[Watcher, Depends(_watcher)]
+
+
+def _csrf_token(token: str) -> str:
+    return hashlib.sha256(f"csrf {token}".encode(errors="replace")).hexdigest()
+
+
+def _token(request: Request) -> tuple[str, bool]:
+    """And whether the browser sent it unasked, which another site can make it do."""
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    return (bearer.strip(), False) if scheme.lower() == "bearer" else (request.cookies.get(COOKIE, ""), True)
+
+
+def visitor(request: Request, watcher: Watching) -> User | None:
+    token = _token(request)[0]
+    return watcher.accounts.holder(token) if token else None
+
+
+def logged_in(request: Request, user: Annotated[User | None, Depends(visitor)]) -> User:
+    if user is None:
+        raise HTTPException(401, "log in first", {"WWW-Authenticate": "Bearer"})
+    token, by_cookie = _token(request)
+    proof = request.headers.get("x-csrf-token", "").encode()
+    if (
+        by_cookie
+        and request.method not in ("GET", "HEAD")
+        and not hmac.compare_digest(proof, _csrf_token(token).encode())
+    ):
+        raise HTTPException(403, "the X-CSRF-Token header is missing or wrong")
+    return user
+
+
+Anyone = Annotated[User, Depends(logged_in)]
+
+
+def _admin(user: Anyone) -> User:
+    if user.role != "admin":
+        raise HTTPException(403, "only an admin may do this")
+    return user
+
+
+Admin = Annotated[User, Depends(_admin)]
+
+
+class Tries:
+    """A try counts before its password is checked, so that many at once gain nothing."""
+
+    def __init__(self) -> None:
+        self._times_s: OrderedDict[str, list[float]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def count(self, address: str, name: str) -> None:
+        limits, now_s = {f"from {address}": _TRIES_FROM_ADDRESS, f"at {name}": _TRIES_AT_NAME}, time.monotonic()
+        with self._lock:
+            recent = {key: [t for t in self._times_s.get(key, []) if now_s - t < _TRIES_WITHIN_S] for key in limits}
+            if any(len(recent[key]) >= most for key, most in limits.items()):
+                raise HTTPException(429, "too many tries; wait a minute", {"Retry-After": f"{_TRIES_WITHIN_S:.0f}"})
+            for key, times_s in recent.items():
+                self._times_s[key] = [*times_s, now_s]
+                self._times_s.move_to_end(key)
+            while len(self._times_s) > _MOST_COUNTED:
+                self._times_s.popitem(last=False)
+
+    def forgive(self, address: str, name: str) -> None:
+        """Only the try that succeeded: one's own login must not clear the guesses at another's."""
+        with self._lock:
+            for key in (f"from {address}", f"at {name}"):
+                del self._times_s.get(key, [0])[-1:]
+
+
+class Guard:
+    """Adds the protective headers, and refuses a body that is too long or is not JSON."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [
+                    *message["headers"],
+                    *((key.encode(), text.encode()) for key, text in _HEADERS.items()),
+                ]
+            await send(message)
+
+        handler: Callable[[Scope, Receive, Send], Awaitable[None]] = self._app
+        if scope["type"] == "http":
+            headers = Request(scope).headers
+            length = int(headers.get("content-length", 0))
+            if length > _MOST_BODY_BYTES or "transfer-encoding" in headers:
+                handler = JSONResponse(
+                    {"detail": f"a body needs a Content-Length of at most {_MOST_BODY_BYTES:,}"}, 413
+                )
+            elif length and not headers.get("content-type", "").lower().startswith("application/json"):
+                # Another site's form can send anything but this.
+                handler = JSONResponse({"detail": "a body must be application/json"}, 415)
+        await handler(scope, receive, with_headers)
+
+
+class Credentials(BaseModel):
+    user: str = Field(max_length=200)
+    password: str = Field(max_length=1000)
+
+
+class Account(BaseModel):
+    role: Role = "viewer"
+    password: str | None = Field(default=None, max_length=1000)
+
+
+class Lifetime(BaseModel):
+    days: float = Field(default=365, gt=0, le=3650)
+
+
+class Passwords(BaseModel):
+    old: str = Field(max_length=1000)
+    new: str = Field(max_length=1000)
+
+
+public, private = APIRouter(prefix="/api", tags=["accounts"]), APIRouter(prefix="/api", tags=["accounts"])
+
+
+def _verified(request: Request, watcher: Watcher, name: str, password: str) -> User:
+    tries: Tries = request.app.state.tries
+    address = request.client.host if request.client else ""
+    tries.count(address, name)
+    if not (name.isprintable() and (user := watcher.accounts.verified(name, password))):
+        raise HTTPException(401, "wrong name or password")
+    tries.forgive(address, name)
+    return user
+
+
+@public.post("/login")
+def log_in(credentials: Credentials, request: Request, response: Response, watcher: Watching) -> dict[str, Any]:
+    """Sets the page's cookie, and gives a token for `Authorization: Bearer`."""
+    user = _verified(request, watcher, credentials.user.strip().lower(), credentials.password)
+    token = watcher.accounts.log_in(user, _LOGIN_S)
+    response.set_cookie(COOKIE, token, _LOGIN_S, httponly=True, samesite="strict", secure=request.url.scheme == "https")
+    return {**vars(user), "token": token, "csrf": _csrf_token(token)}
+
+
+@private.get("/me")
+def me(request: Request, user: Anyone) -> dict[str, Any]:
+    return {**vars(user), "csrf": _csrf_token(_token(request)[0])}
+
+
+@private.post("/logout", status_code=204)
+def log_out(request: Request, response: Response, watcher: Watching) -> None:
+    watcher.accounts.log_out(_token(request)[0])
+    response.delete_cookie(COOKIE)
+
+
+@private.post("/password", status_code=204)
+def change_password(passwords: Passwords, request: Request, user: Anyone, watcher: Watching) -> None:
+    """One's own. It ends all of one's logins and tokens."""
+    _verified(request, watcher, user.name, passwords.old)
+    watcher.accounts.put(user.name, user.role, passwords.new)
+
+
+@private.post("/tokens")
+def make_token(lifetime: Lifetime, user: Anyone, watcher: Watching) -> dict[str, str]:
+    """A lasting token with the caller's role, for a program such as Prometheus."""
+    return {"token": watcher.accounts.log_in(user, lifetime.days * 86_400)}
+
+
+@private.get("/users")
+def list_users(_: Admin, watcher: Watching) -> list[User]:
+    return watcher.accounts.everyone()
+
+
+@private.put("/users/{name}")
+def put_user(name: str, account: Account, _: Admin, watcher: Watching) -> dict[str, str]:
+    """Add a user, or reset one. Without a password, one is made and returned."""
+    watcher.accounts.put(name, account.role, password := account.password or new_password())
+    return {} if account.password else {"password": password}
+
+
+@private.delete("/users/{name}", status_code=204)
+def remove_user(name: str, _: Admin, watcher: Watching) -> None:
+    watcher.accounts.remove(name)

@@ -1,0 +1,37 @@
+// Building elements and calling the API. Text only ever enters the page as text.
+export const $ = (selector) => document.querySelector(selector);
+export const session = { csrf: "", role: "viewer", timezone: undefined };
+
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...children.flat().filter((child) => child != null && child !== false));
+  return element;
+}
+export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+export const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
+
+export async function request(method, path, body) {
+  const headers = { "Content-Type": "application/json", "X-CSRF-Token": session.csrf };
+  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) });
+  if (response.status === 401 && session.csrf && path !== "api/password") location.reload();
+  if (!response.ok) throw new Error((await response.json().catch(() => ({}))).detail ?? response.statusText);
+  return response.status === 204 ? null : response.json();
+}
+
+let fading;
+export function toast(text) {
+  Object.assign($("#toast"), { textContent: text, hidden: false });
+  clearTimeout(fading);
+  fading = setTimeout(() => ($("#toast").hidden = true), 6000);
+}
+export const telling = (action) => (...values) => Promise.resolve(action(...values)).catch((error) => toast(error.message));
+
+export const words = (name) => name.replaceAll("-", " ");
+export const when = (time, parts = { dateStyle: "medium", timeStyle: "medium" }) =>
+  new Date(time).toLocaleString(undefined, { ...parts, timeZone: session.timezone });

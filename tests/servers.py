@@ -1,0 +1,236 @@
+"""Real servers on loopback, and a site under watch. The benchmarks use them too."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+from paho.mqtt import client as paho
+
+PASSWORD = "a password for tests"
+_FOLDERS = [Path(__file__).parents[1] / "build/servers/bin", "/usr/sbin", *Path("/usr/lib/postgresql").glob("*/bin")]
+
+
+def program(name):
+    if found := shutil.which(name, path=os.pathsep.join(map(str, [os.environ["PATH"], *_FOLDERS]))):
+        return found
+    (pytest.fail if os.environ.get("ODDSIGHT_EVERY_TEST") else pytest.skip)(f"{name} is not installed")
+    return None
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def until(condition, within_s=60):
+    """Its first true value."""
+    deadline_s = time.monotonic() + within_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline_s, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def listens(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+        return True
+    return False
+
+
+class Server:
+    stop_signal, user = signal.SIGKILL, None
+
+    def __enter__(self):
+        self.port, self.folder = free_port(), Path(tempfile.mkdtemp())
+        self.command = self.prepare()
+        self.start()
+        return self
+
+    def start(self):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.process = subprocess.Popen(self.command, cwd=self.folder, user=self.user, **quiet)
+        until(lambda: listens(self.port))
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait()
+
+    def __exit__(self, *failure):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+
+class Mosquitto(Server):
+    def prepare(self):
+        (self.folder / "conf").write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
+        self.heard, self._clients = [], []
+        return [program("mosquitto"), "-c", "conf"]
+
+    def subscribe(self):
+        """From now on `heard` gets the time, topic and payload of every message."""
+        client, ready = paho.Client(paho.CallbackAPIVersion.VERSION2), threading.Event()
+        client.on_connect = lambda *_: client.subscribe("#", 1)
+        client.on_subscribe = lambda *_: ready.set()
+        client.on_message = lambda _, __, one: self.heard.append((time.time(), one.topic, one.payload.decode()))
+        client.reconnect_delay_set(0.02, 0.02)
+        client.connect("127.0.0.1", self.port)
+        client.loop_start()
+        self._clients.append(client)
+        assert ready.wait(10)
+
+    def on(self, topic):
+        return [payload for _, heard_on, payload in self.heard if heard_on == topic]
+
+    def events(self):
+        return [json.loads(payload) for payload in self.on("oddsight/events")]
+
+    def __exit__(self, *failure):
+        for client in self._clients:
+            client.loop_stop()
+        super().__exit__()
+
+
+class MediaMtx(Server):
+    """Anyone may publish. Reading needs `SECRET`."""
+
+    SECRET = "s3cr#t+@w0rd"
+
+    def prepare(self):
+        users = [
+            {"user": "any", "permissions": [{"action": "publish"}]},
+            {"user": "guard", "pass": self.SECRET, "permissions": [{"action": "read"}]},
+        ]
+        settings = {"rtspAddress": f"127.0.0.1:{self.port}", "rtspTransports": ["tcp"], "authInternalUsers": users}
+        settings |= dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False) | {"paths": {"all_others": None}}
+        (self.folder / "mediamtx.yml").write_text(json.dumps(settings))
+        self.feeders = []
+        return [program("mediamtx"), "mediamtx.yml"]
+
+    def feed(self, video, name):
+        command = [program("ffmpeg"), "-v", "quiet", "-nostdin", "-re", "-stream_loop", "-1", "-i", video, "-c", "copy"]
+        self.feeders.append(
+            subprocess.Popen([*command, "-f", "rtsp", "-rtsp_transport", "tcp", self.address(name, "")])
+        )
+        return self.feeders[-1]
+
+    def address(self, name, login="guard:${CAMERA_PASSWORD}@"):
+        return f"rtsp://{login}127.0.0.1:{self.port}/{name}"
+
+    def stop(self):
+        for feeder in self.feeders:
+            feeder.kill()
+            feeder.wait()
+        super().stop()
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGINT
+    user = "postgres" if os.geteuid() == 0 else None
+
+    def prepare(self):
+        initdb, self._count = program("initdb"), 0
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        create = [initdb, "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(create, cwd=self.folder, user=self.user, check=True, capture_output=True)
+        return [
+            Path(initdb).resolve().with_name("postgres"),
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-p",
+            str(self.port),
+            "-k",
+            "",
+        ]
+
+    def _answers(self):
+        with suppress(psycopg.OperationalError), psycopg.connect(self._url("postgres")):
+            return True
+        return False
+
+    def start(self):
+        super().start()
+        until(self._answers)
+
+    def _url(self, name):
+        return f"postgresql://test@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        self._count += 1
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE d{self._count}")
+        return self._url(f"d{self._count}")
+
+
+class Receiver(ThreadingHTTPServer):
+    """Takes webhooks and notifications, and answers with `status`."""
+
+    def __init__(self):
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+                if status == 200:
+                    self.server.taken.append((self.path, self.headers, body))
+                self.send_response(status)
+                self.end_headers()
+
+            def log_message(self, *_):
+                pass
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.status, self.taken, self.place = 200, [], f"127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def messages(self, path="/hook"):
+        return [json.loads(body) for taken_at, _, body in self.taken if taken_at == path]
+
+    def handle_error(self, *_):
+        """A sender may be killed halfway."""
+
+    def __exit__(self, *failure):
+        self.shutdown()
+        super().__exit__(*failure)
+
+
+def logged_in(url, user="admin", password=PASSWORD):
+    token = httpx.post(f"{url}/api/login", json={"user": user, "password": password}, timeout=30).json()["token"]
+    return httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=120)
+
+
+class WatchProcess:
+    """`oddsight watch` in a process of its own."""
+
+    def __init__(self, site, *options):
+        self.site, self._options, self.log = site, options, site.with_name("log.txt")
+
+    def __enter__(self):
+        port, env = free_port(), os.environ | {"ODDSIGHT_ADMIN_PASSWORD": PASSWORD, "CAMERA_PASSWORD": MediaMtx.SECRET}
+        command = [sys.executable, "-m", "oddsight", "watch", self.site, "--port", str(port), *self._options]
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+        self.url = f"http://127.0.0.1:{port}"
+        return self
+
+    def client(self):
+        until(lambda: self.process.poll() is not None or self.url in self.log.read_text(), 300)
+        assert self.process.poll() is None, self.log.read_text()
+        return logged_in(self.url)
+
+    def __exit__(self, *failure):
+        self.process.kill()
+        self.process.wait()
