@@ -119,8 +119,8 @@ def test_what_was_stored_is_delivered_after_a_kill_and_a_dead_receiver(tmp_path,
 
 
 def test_a_replay_gives_the_events_of_a_causal_scan(tmp_path, street, walk, monkeypatch):
-    running = [street.with_people((x, 380)) for x in np.linspace(60, 700, 20)]
-    video = film(tmp_path / "busy.mp4", street.frames[:70] + [street.empty] * 10 + running)
+    running = [street.with_people((x, 380)) for x in np.linspace(60, 700, 26)]
+    video = film(tmp_path / "busy.mp4", [street.empty] * 10 + running + street.frames[:70])
     points = "[cameras.yard.ground]\nimage = [[0, 570], [760, 570], [700, 150], [60, 150]]\n"
     points += (
         "world = [[0, 0], [11, 0], [16, 18], [-5, 18]]\n[cameras.yard.lines.kerb]\npoints = [[500, 100], [500, 500]]"

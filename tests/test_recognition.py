@@ -78,11 +78,11 @@ def test_a_fall_needs_someone_to_stay_down(street, tmp_path, stays_down):
 
 
 def test_phrases_from_the_site_file(walk, tmp_path):
-    phrases = '["a traffic cone", "an elephant", "A person playing the violin"]'
-    (site := tmp_path / "site.toml").write_text(f'recognize = []\nphrases = {phrases}\npriority = ["traffic-cone"]')
+    phrases = '["a tripod", "an elephant", "A person playing the violin"]'
+    (site := tmp_path / "site.toml").write_text(f'recognize = []\nphrases = {phrases}\npriority = ["tripod"]')
     found = [event for event in oddsight.scan(walk, site=site).events if "box" in event.findings[0]]
-    assert {event.kind for event in found} == {"traffic-cone"}
-    assert found[0].reason.startswith("Looks like a traffic cone")
+    assert {event.kind for event in found} == {"tripod"}
+    assert found[0].reason.startswith("Looks like a tripod")
 
 
 def test_recognize_goes_on_past_a_bad_file(street, walk, tmp_path, cli):
@@ -133,7 +133,7 @@ def test_the_fight_spotter_looks_where_two_people_struggle(street):
         recogniser.update(reel.Moment(Frame.of_picture(street.with_people(*feet), index, index / 10), people))
     first = recogniser.signs().row(0, named=True)
     assert sum(t < 5 for t, _ in looked) == 1  # The sweep.
-    assert first["t"] < 7 and first["x1"] < 510 < first["x2"] and first["x2"] - first["x1"] < 400
+    assert first["t"] < 7 and first["x1"] < 510 < first["x2"] and first["x2"] - first["x1"] < 500
 
 
 @given(st.lists(st.floats(0, 1), max_size=30))

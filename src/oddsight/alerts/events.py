@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from oddsight.core.findings import KINDS, RECOGNISED, Event, Finding, Severity, TrackId
+from oddsight.core.findings import RECOGNISED, Event, Finding, Severity, TrackId, rank_of
 from oddsight.core.tracks import Recording
 
 _CRITICAL_CROWD = 5
@@ -17,9 +17,10 @@ def event_from(
     priority: Sequence[str] = (),
 ) -> Event:
     """With `alerting` false it is a moment below the threshold, which only the report shows."""
-    added = [one.kind for one in sorted(findings, key=lambda one: one.rank) if one.box and one.kind not in RECOGNISED]
-    kinds = [*priority, *RECOGNISED, *added, *KINDS]
-    findings = sorted(findings, key=lambda finding: (kinds.index(finding.kind), -finding.score, finding.start))
+    chosen = {kind: index - len(priority) for index, kind in reversed(list(enumerate(priority)))}
+    findings = sorted(
+        findings, key=lambda one: (chosen.get(one.kind, rank_of(one.kind)), one.rank, -one.score, one.start)
+    )
     own = {finding.track: None if finding.track is None else own_ids[finding.track] for finding in findings}
     lead = findings[0]
     first = min(findings, key=lambda finding: (finding.start, str(finding.track)))

@@ -40,6 +40,10 @@ RULE_SCORE = 12.0
 WORTH_NOTING = 0.3
 
 
+def rank_of(kind: str) -> float:
+    return KINDS.index(kind) if kind in KINDS else len(RECOGNISED) - 0.5
+
+
 def evidence_table(rows: np.ndarray, scores: np.ndarray, alerting: np.ndarray, **facts: Any) -> pl.DataFrame:
     """`EVIDENCE` for those of `rows` that stand out. A fact is one value, or one for each row."""
     noted = np.flatnonzero((scores > WORTH_NOTING) | alerting)

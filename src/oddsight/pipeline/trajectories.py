@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from oddsight.core.findings import KINDS, TrackId
+from oddsight.core.findings import TrackId, rank_of
 from oddsight.core.tracks import COLUMN_ORDER, OWN_ID, Recording
 
 _OURS = ("rank", "start", "end", "points", "anomalous", "kind", "event", "error")
@@ -28,7 +28,7 @@ def trajectories(
             **{f"_own {name}": pl.nth(tracks.columns.index(name)).first(ignore_nulls=True) for name in own},
         )
     )
-    found = sorted(alerted, key=lambda finding: KINDS.index(finding[1]))
+    found = sorted(alerted, key=lambda finding: rank_of(finding[1]))
     events = pl.DataFrame(found, {"track": pl.Int32, "kind": pl.String, "event": pl.String}, orient="row")
     for more in (events.unique("track", keep="first"), *(table.select("track", "error") for table in errors[:1])):
         rows = rows.join(more, on="track", how="left", maintain_order="left")

@@ -1,12 +1,13 @@
 """When and where to look for something that people do, such as fighting."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from oddsight.core.scene import People
 from oddsight.geometry import boxes
-from oddsight.networks.outputs import sigmoid
+from oddsight.networks.outputs import logit, sigmoid
 from oddsight.recognition import reel
 from oddsight.recognition.clip_judges import ClipJudge
 from oddsight.recognition.looks import Attention, Kind, Look
@@ -41,7 +42,11 @@ class ActionSpotter:
         if not (self._steady or attention.suspicious or (peopled and any(moment.moving for moment in window))):
             return []
         if attention.owed(t, ending) or (attention.asks(t) and attention.tempted(t, self._cue(window))):
-            return self._judge(window)
+            looks = self._judge(window)
+            if self._needs_two and not self._steady and max(len(moment.people.ids) for moment in window) == 1:
+                # Someone who falls alone looks like half a fight. But the tracker may take two who grapple for one.
+                looks = [replace(look, probability=float(sigmoid(logit(look.probability) - 1))) for look in looks]
+            return looks
         return []
 
     def _cue(self, window: reel.Window) -> float:

@@ -1,7 +1,8 @@
 """What a network looked at, frame by frame. Importing this loads PyTorch.
 
 An activation map is the gradient of the score times the departure of each cell's features from the usual, a form of
-Grad-CAM (Selvaraju et al. 2017). A saliency map is the size of the gradient at each pixel (Simonyan et al. 2014).
+Grad-CAM (Selvaraju et al. 2017). A saliency map is the gradient at each pixel, integrated along the way
+from a blank picture (Sundararajan et al. 2017): taken once, it shows little but a transformer's patches.
 """
 
 from collections.abc import Callable
@@ -24,6 +25,7 @@ from oddsight.recognition.taught import networks, tuning, views
 from oddsight.recognition.taught.model import Taught
 
 _FILTER_PX, _FILTERS_ACROSS = 56, 8
+_STEPS = 6
 _pretrained = cache(lambda name: vision_language.pretrained(runtime.fetch(name)))
 
 
@@ -46,19 +48,24 @@ class Probe:
 
     def maps(self, how: Explanation) -> np.ndarray:
         """From 0 to 1, of the shape of `rgb` without its colours."""
-        pixels = torch.from_numpy(self.rgb).float().requires_grad_(how == "saliency")
         with quietly(), torch.enable_grad():
-            features = self.before(pixels).requires_grad_(True)
-            gradient = torch.autograd.grad(self.after(features), pixels if how == "saliency" else features)[0]
-        if how == "saliency":
-            raw = gradient.abs().amax(dim=3)
-        else:
-            cells = self.as_cells(features.detach())
-            raw = (self.as_cells(gradient) * (cells - cells.mean(dim=(1, 2), keepdim=True))).sum(dim=3).relu()
+            raw = self._saliency() if how == "saliency" else self._activation()
         frames, height, width = self.rgb.shape[:3]
         per_frame = raw.numpy()[np.arange(frames) * len(raw) // frames]
-        maps = np.stack([cv2.GaussianBlur(cv2.resize(one, (width, height)), (0, 0), width / 50) for one in per_frame])
+        maps = np.stack([cv2.GaussianBlur(cv2.resize(one, (width, height)), (0, 0), width / 25) for one in per_frame])
         return np.clip(maps / max(float(np.quantile(maps, 0.998)), 1e-12), 0, 1)
+
+    def _activation(self) -> Tensor:
+        features = self.before(torch.from_numpy(self.rgb)).requires_grad_(True)
+        gradient, cells = torch.autograd.grad(self.after(features), features)[0], self.as_cells(features.detach())
+        return (self.as_cells(gradient) * (cells - cells.mean(dim=(1, 2), keepdim=True))).sum(dim=3).relu()
+
+    def _saliency(self) -> Tensor:
+        pixels = torch.from_numpy(self.rgb).float()
+        blank = pixels.mean(dim=(0, 1, 2))
+        ways = [blank.lerp(pixels, (step + 0.5) / _STEPS).requires_grad_(True) for step in range(_STEPS)]
+        gradients = torch.stack([torch.autograd.grad(self.after(self.before(way)), way)[0] for way in ways])
+        return (gradients.mean(dim=0) * (pixels - blank)).sum(dim=3)
 
     def filters(self) -> np.ndarray:
         """The strongest kernels of the first layer, as a BGR picture."""
