@@ -46,7 +46,8 @@ def main():
                         [metrics.get(key, np.nan) for key in ("f1", "precision", "recall", "auc_roc", "kind_accuracy")]
                     )
                 common.row(method, name, *map(common.spread, zip(*runs, strict=True)), *costs)
+                common.held(f"{method}, {name}, F1", float(np.mean([run[0] for run in runs])))
 
 
 if __name__ == "__main__":
-    main()
+    common.run(main)

@@ -71,10 +71,10 @@ def spread(values):
     return f"{sum(values) / len(values):.3f} ± {(max(values) - min(values)) / 2:.3f}"
 
 
-def held(name, figure):
-    """Print an accuracy, and hold it against the one in figures.json. `run` fails if it has fallen."""
+def held(name, figure, is_error=False):
+    """Print a figure, and hold it against the one in figures.json. `run` fails if it has become worse."""
     committed = json.loads(_FIGURES.read_text()).get(name)
-    if committed is None or figure < committed - _TOLERANCE:
+    if committed is None or not (committed - figure) * (-1 if is_error else 1) <= _TOLERANCE:
         _fallen.append(f"{name}: {figure:.3f}, where {_FIGURES.name} has {committed}")
     row(name, figure)
 

@@ -45,6 +45,7 @@ def main():
             oddsight.track(video, Path(scratch, "tracks.parquet"), site=site, pose=pose)
             metrics = oddsight.evaluate(Path(scratch, "tracks.parquet"), labels)
             common.row(f"pose={pose}", *(f"{name} {value:.3f}" for name, value in metrics.items() if "ground" in name))
+            common.held(f"ground, pose={pose}, MAE", metrics["ground_mae_m"], is_error=True)
         for top, bottom in _BARS_PX:
             tracks = oddsight.track(with_bar(video, top, bottom, Path(scratch, "s2l1.mp4")), site=site).filter(
                 label="person"
@@ -76,4 +77,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    common.run(main)

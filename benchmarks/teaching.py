@@ -53,6 +53,7 @@ def main():
                 oddsight.recognize(test, scratch / "found.csv", model=scratch / "model", settings=changes)
                 metrics = oddsight.evaluate(scratch / "found.csv", test)
                 common.row(title, *(metrics[key] for key in _SHOWN), cost, decision_ms(scratch / "model"))
+                common.held(f"taught, {title}, AUC", metrics["auc"])
         if "OWL-ViT" in options.only:
             common.row(
                 "OWL-ViT, tuned on fire",
@@ -61,4 +62,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    common.run(main)

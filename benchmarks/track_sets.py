@@ -1,5 +1,6 @@
 """Learn on a set's normal tracks and score its test tracks: the mean and the range of several seeds."""
 
+import statistics
 import tempfile
 import warnings
 from pathlib import Path
@@ -59,8 +60,9 @@ def main():
             for variant, runs in results.items():
                 cells = map(common.spread, zip(*runs, strict=True))
                 common.row(name, variant, *cells)
+                common.held(f"{options.method}, {name}, {variant}, AUC", statistics.mean(run[0] for run in runs))
             common.row(name, f"learn: {cost}")
 
 
 if __name__ == "__main__":
-    main()
+    common.run(main)

@@ -16,12 +16,16 @@ def main():
             oddsight.track(data / f"{name}.mp4", scratch / "tracks.txt", pose=False)
             labels = common.every_row(data / f"{name}.gt.txt", scratch)
             metrics = oddsight.evaluate(scratch / "tracks.txt", labels, ignore_smaller=smaller)
-            common.row(name, "MOTA, IDF1", metrics["mota"], metrics["idf1"])
+            for key in ("mota", "idf1"):
+                common.held(f"{name}, {key.upper()}", metrics[key])
         for causal in (False, True):
             oddsight.scan(data / "ucsd-ped2/clips", scratch / "ped2", causal=causal)
             metrics = oddsight.evaluate(scratch / "ped2", data / "ucsd-ped2/labels.parquet")
-            common.row("ucsd-ped2", f"frame AUC, causal={causal}", metrics["auc_roc"])
+            common.held(f"ucsd-ped2, frame AUC, causal={causal}", metrics["auc_roc"])
         events = oddsight.scan(data / "umn-lawn").events
+        common.held(
+            "umn-lawn, share of escapes found", len({"escape1", "escape2"} & {event.clip for event in events}) / 2
+        )
         common.row("umn-lawn, no model", *(f"{event.clip}: {event.kind}" for event in events))
         for learned, other in ((1, 2), (2, 1)):
             model = oddsight.learn(data / f"umn-lawn/normal/normal{learned}.mp4", scratch / "umn")
@@ -31,4 +35,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    common.run(main)

@@ -11,9 +11,11 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import distributed
 import httpx
 import psycopg
 import pytest
@@ -234,3 +236,30 @@ class WatchProcess:
     def __exit__(self, *failure):
         self.process.kill()
         self.process.wait()
+
+
+class Dask:
+    """A scheduler and its single-core workers, each a process."""
+
+    def __init__(self, workers, pinned=False):
+        self._count, self._pinned = workers, pinned
+
+    def __enter__(self):
+        port, dask = free_port(), [sys.executable, "-m", "dask"]
+        self.address, local = (
+            f"tcp://127.0.0.1:{port}",
+            ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+        )
+        start = partial(subprocess.Popen, env=os.environ | {"OMP_NUM_THREADS": "1"}, cwd="/", stderr=subprocess.DEVNULL)
+        self._scheduler = start([*dask, "scheduler", "--port", str(port), *local])
+        worker = [*dask, "worker", self.address, "--nthreads", "1", "--no-nanny", "--memory-limit", "0", *local]
+        self.workers = [start(["taskset", "-c", str(core)] * self._pinned + worker) for core in range(self._count)]
+        self.client = distributed.Client(self.address, timeout=60, set_as_default=False)
+        self.client.wait_for_workers(self._count, 60)
+        return self
+
+    def __exit__(self, *failure):
+        self.client.close()
+        for process in (*self.workers, self._scheduler):
+            process.kill()
+            process.wait()

@@ -1,5 +1,6 @@
 """What each released format version wrote must open in every later release. Add folders here; never rewrite one."""
 
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -7,8 +8,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import oddsight
+from oddsight.store.accounts import Accounts
+from oddsight.store.database import Database
+from oddsight.store.events import Events, Filter
 
-VERSIONS = sorted(Path(__file__).parent.glob("stored/*"))
+STORED = Path(__file__).with_name("stored")
+VERSIONS = sorted(path.parent for path in STORED.glob("*/tracks.parquet"))
 
 
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
@@ -20,3 +25,18 @@ def test_a_stored_track_file_opens_whole(version):
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name)
 def test_a_stored_model_still_finds_the_odd_one(version, method):
     assert oddsight.scan(version / "tracks.parquet", model=version / method).trajectories["track"][0] == 999
+
+
+@pytest.mark.parametrize("store", sorted(STORED.glob("*/store.db")), ids=lambda path: path.parent.name)
+def test_a_store_opens_whole(store, tmp_path):
+    database = Database(Path(shutil.copy(store, tmp_path)))
+    events = Events(database, "local")
+    assert [event["review"] for event in events.page(Filter(), 9, None)[0]] == ["dismissed", "confirmed"]
+    assert len(events.suppressions()) == 1 and Accounts(database).verified("admin", "a password for tests")
+    (tmp_path / "site.toml").write_text('watch.state = "."')
+    assert oddsight.track(tmp_path / "site.toml")["track"].n_unique() == 3
+
+
+@pytest.mark.parametrize("model", sorted(STORED.glob("*/xclip")), ids=lambda path: path.parent.name)
+def test_a_stored_recogniser_opens(model, walk):
+    assert oddsight.recognize(walk, model=model)["label"].to_list() == ["normal"]

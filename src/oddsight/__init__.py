@@ -5,11 +5,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from oddsight.api import (
         InputError,
+        Method,
+        Scan,
         calibrate,
+        compare,
         evaluate,
         flows,
         forecast,
         learn,
+        models,
         recognize,
         scan,
         teach,
@@ -19,13 +23,18 @@ if TYPE_CHECKING:
         watching,
     )
 
+
 __all__ = [
     "InputError",
+    "Method",
+    "Scan",
     "calibrate",
+    "compare",
     "evaluate",
     "flows",
     "forecast",
     "learn",
+    "models",
     "recognize",
     "scan",
     "teach",

@@ -61,6 +61,8 @@ def reason(peak: Mapping[str, Any]) -> str:
             text = f"moving the body unlike anyone in the normal footage: {measured:.1f} where {usual:.1f} is usual"
         case "forecast":
             text = f"{measured:.2f} {unit} off the forecast path, where {others} stray by {usual:.2f}"
+        case "own":
+            text = f"scored {measured:.3g} by {unit}, where {others} score about {usual:.2g}"
         case "hour":
             text = f"in view at an hour that sees {measured:.1f} passers-by, where the usual hour sees {usual:.1f}"
         case "class":

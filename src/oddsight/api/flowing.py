@@ -6,7 +6,7 @@ from typing import Unpack
 
 import polars as pl
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked, opened_reading, output_path, path_list
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.settings import Privacy
@@ -42,20 +42,17 @@ def flows(
 
     if routes is not None and not 1 <= routes <= MOST_ROUTES:
         raise InputError(f"--routes must be from 1 to {MOST_ROUTES}")
-    paths, listener, reading, privacy = (
-        path_list(inputs),
-        listener or Listener(),
-        reading_from(choices),
-        checked(privacy, Privacy, "--privacy"),
-    )
+    paths, listener, privacy = path_list(inputs), listener or Listener(), checked(privacy, Privacy, "--privacy")
     target = None if output is None else output_path(output, paths, folder=True)
-    loaded = footage.load(paths, reading, listener)
-    entries = loaded.site.cameras if loaded.site else {}
-    cameras: list[CameraFlows] = []
-    with listener.task("Finding routes", len(loaded.cameras)) as report:
-        for done, (name, recordings) in enumerate(loaded.cameras.items(), start=1):
-            cameras += filter(None, [camera_flows(list(Opened(recordings)), entries.get(name, Camera()), routes)])
-            report(done)
+    with opened_reading(choices) as reading:
+        loaded = footage.load(paths, reading, listener)
+        entries = loaded.site.cameras if loaded.site else {}
+        cameras: list[CameraFlows] = []
+        with listener.task("Finding routes", len(loaded.cameras)) as report:
+            jobs = ((Opened(some), entries.get(name, Camera()), routes) for name, some in loaded.cameras.items())
+            for done, found in enumerate(reading.workers.map(camera_flows, jobs), start=1):
+                cameras += filter(None, [found])
+                report(done)
     tables = {
         name: pl.concat(
             [one.tables[name].select(pl.lit(one.name).alias("camera"), pl.all()) for one in cameras],

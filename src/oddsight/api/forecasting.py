@@ -5,7 +5,7 @@ from typing import Unpack
 
 import polars as pl
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, opened_reading, output_path, path_list
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.formats.atomic import staged_file
@@ -32,7 +32,8 @@ def forecast(
     stored = load_model(Path(model), {})
     if not isinstance(stored.normality, Forecaster):
         raise InputError(f"{model}: a {stored.method} model makes no forecasts; learn one with --method dcmu")
-    recordings = footage.load(paths, reading_from(choices, causal=True), listener, stored.known).shelved
+    with opened_reading(choices, causal=True) as reading:
+        recordings = footage.load(paths, reading, listener, stored.known).shelved
     tables: list[pl.LazyFrame] = []
     with listener.task("Forecasting", sum(one.rows for one in recordings)) as report:
         done = 0

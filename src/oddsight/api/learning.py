@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked_seed, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked_seed, opened_reading, output_path, path_list
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY
@@ -34,25 +34,30 @@ def learn(
     With `model`, add to what that model knows. docs/methods.md lists each method's `settings`, and what it does
     with a `validation` set.
     """
-    paths, listener, reading = path_list(inputs), listener or Listener(), reading_from(choices)
+    paths, listener = path_list(inputs), listener or Listener()
     target = output_path(output, paths, folder=True)
     checked_seed(seed)
     if validation_labels and not validation:
         raise InputError("--validation-labels needs --validation")
-    stored = load_model(Path(model), settings or {}) if model else new_model(method or "density", settings or {}, seed)
+    stored = (
+        load_model(Path(model), settings or {}, method)
+        if model
+        else new_model(method or "density", settings or {}, seed)
+    )
     if method not in (None, stored.method):
         raise InputError(f"{model}: its method is {stored.method}, not {method}")
-    loaded = footage.load(paths, reading, listener, stored.known)
-    checks, stored.known = None, loaded.known
-    if validation:
-        others = Opened(footage.load(path_list(validation), reading, listener, loaded.known).shelved)
-        checks = Validation(others, None)
-        if validation_labels:
-            from oddsight.evaluation.protocols import read_labels
+    with opened_reading(choices) as reading:
+        loaded = footage.load(paths, reading, listener, stored.known)
+        checks, stored.known = None, loaded.known
+        if validation:
+            others = Opened(footage.load(path_list(validation), reading, listener, loaded.known).shelved)
+            checks = Validation(others, None)
+            if validation_labels:
+                from oddsight.evaluation.protocols import read_labels
 
-            labels = read_labels(Path(validation_labels), reading.tables)
-            checks = Validation(others, partial(_auc, others, labels), labels)
-    stored.normality.learn(Opened(loaded.shelved), listener, checks)
+                labels = read_labels(Path(validation_labels), reading.tables)
+                checks = Validation(others, partial(_auc, others, labels), labels)
+        stored.normality.learn(Opened(loaded.shelved), listener, checks)
     save_model(stored, target)
     return target
 

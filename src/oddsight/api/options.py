@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import chain
@@ -11,20 +14,25 @@ from pathlib import Path
 from typing import Any, TypedDict, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
+import polars as pl
+
 from oddsight.core.errors import InputError, OddsightError, SettingError
 from oddsight.core.settings import Device
+from oddsight.formats.atomic import cache_folder
 from oddsight.formats.start_times import zone_named
 from oddsight.formats.track_columns import TableOptions
 from oddsight.formats.track_files import StoredClip
+from oddsight.learning.device import training_on
 from oddsight.networks.detectors import DEFAULT_DETECTOR, Detector
 from oddsight.networks.pose_estimators import PoseEstimator, default_pose_model
 from oddsight.networks.recognisers import Encoders
 from oddsight.pipeline.footage import Reading
 from oddsight.pipeline.perceiving import Networks
+from oddsight.pipeline.workers import Cluster, Workers
 
 T = TypeVar("T")
 AnyPath = str | os.PathLike[str]
-Paths = AnyPath | Iterable[AnyPath]
+Paths = AnyPath | pl.DataFrame | Iterable[AnyPath | pl.DataFrame]
 
 
 class TableChoices(TypedDict, total=False):
@@ -44,13 +52,24 @@ class NetworkChoices(TypedDict, total=False):
 class ReadingChoices(TableChoices, NetworkChoices, total=False):
     site: AnyPath | None
     camera: str | None
+    cluster: str | None
+    """The address of a Dask scheduler."""
     since: datetime | str | None
     until: datetime | str | None
     """These two choose among the tracks that `watch` has stored."""
 
 
 def path_list(paths: Paths | None) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths or ()]
+    given = [paths] if isinstance(paths, str | os.PathLike | pl.DataFrame) else paths or ()
+    return [_as_file(one) if isinstance(one, pl.DataFrame) else Path(one) for one in given]
+
+
+def _as_file(tracks: pl.DataFrame) -> Path:
+    """So that a table is checked as any track file is. The file lasts as long as the table."""
+    folder = tempfile.TemporaryDirectory(dir=cache_folder("scratch"))
+    weakref.finalize(tracks, folder.cleanup)
+    tracks.write_parquet(path := Path(folder.name, "tracks.parquet"))
+    return path
 
 
 def _require_known(choices: Any) -> None:
@@ -100,6 +119,16 @@ def reading_from(choices: ReadingChoices, causal: bool = False) -> Reading:
         )
     tables = table_options(choices, site.site.timezone if site else None)
     return Reading(tables, networks, choices.get("camera"), site, causal, advice, stored=partial(_stored, choices))
+
+
+@contextmanager
+def opened_reading(choices: ReadingChoices, causal: bool = False) -> Iterator[Reading]:
+    """With its cluster, if it has one, and with training on its device."""
+    reading = reading_from(choices, causal)
+    with extra("cluster"):
+        workers = Cluster(address) if (address := choices.get("cluster")) else Workers()
+    with closing(workers), training_on(reading.networks.encoders.device):
+        yield replace(reading, workers=workers)
 
 
 def _stored(choices: ReadingChoices, path: Path) -> Iterator[StoredClip]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, checked, opened_reading, output_path, path_list
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.settings import Explanation, Privacy
@@ -73,6 +73,7 @@ def scan(
     output: AnyPath | None = None,
     *,
     model: Paths | None = None,
+    method: str | None = None,
     alerts_per_day: float | None = None,
     causal: bool = False,
     privacy: Privacy = "none",
@@ -101,21 +102,28 @@ def scan(
     target = None if output is None else output_path(output, paths, folder=True)
     if settings and not model:
         raise InputError("--set changes the settings of a --model")
+    if method and not model:
+        raise InputError("--method names the class of a --model that was learned with your own method")
     if explain:
         checked(explain, Explanation, "--explain")
-    reading = reading_from(choices, causal)
-    models, repertoire = load_models(path_list(model), settings or {}, reading.networks.encoders, recognition)
-    reading = replace(reading, repertoire=repertoire)
-    for stored in models:
-        if causal and isinstance(stored.normality, Surveyor):
-            raise InputError(f"--causal: {stored.method} scores finished tracks, so it needs their later rows")
-    for name, camera in reading.site.site.cameras.items() if reading.site else ():
-        warned = [zone for zone, entry in camera.zones.items() if entry.approach_chance]
-        if reading.site and warned and not any(isinstance(stored.normality, Forecaster) for stored in models):
-            raise reading.site.error(name, f"zones.{warned[0]}.approach_chance", "it needs a --model learned with dcmu")
-    tables = _attributes(attributes, reading), read_weather(Path(weather), reading.tables) if weather else None
-    loaded = footage.load(paths, reading, listener, known_to(models))
-    cameras, survey = scan_footage(loaded, [stored.normality for stored in models], alerts_per_day, causal, listener)
+    with opened_reading(choices, causal) as reading:
+        models, repertoire = load_models(
+            path_list(model), settings or {}, reading.networks.encoders, recognition, method
+        )
+        reading = replace(reading, repertoire=repertoire)
+        for stored in models:
+            if causal and isinstance(stored.normality, Surveyor):
+                raise InputError(f"--causal: {stored.method} scores finished tracks, so it needs their later rows")
+        for name, camera in reading.site.site.cameras.items() if reading.site else ():
+            warned = [zone for zone, entry in camera.zones.items() if entry.approach_chance]
+            if reading.site and warned and not any(isinstance(stored.normality, Forecaster) for stored in models):
+                raise reading.site.error(
+                    name, f"zones.{warned[0]}.approach_chance", "it needs a --model learned with dcmu"
+                )
+        tables = _attributes(attributes, reading), read_weather(Path(weather), reading.tables) if weather else None
+        loaded = footage.load(paths, reading, listener, known_to(models))
+        normality = [stored.normality for stored in models]
+        cameras, survey = scan_footage(loaded, normality, alerts_per_day, causal, listener, reading.workers)
     result = Scan(
         [scanned for camera in cameras for scanned in camera.scans], target and target / "report.html", *tables
     )

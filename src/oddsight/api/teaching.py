@@ -9,6 +9,7 @@ import polars as pl
 from oddsight.api.options import AnyPath, NetworkChoices, checked_seed, networks_from, output_path
 from oddsight.core.listener import Listener
 from oddsight.formats.model_folder import write_model
+from oddsight.learning.device import training_on
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ def teach(
         settings_for(method, settings or {}),
         checked_seed(seed),
     )
-    if method == "owlvit":
-        lesson = teaching.teach_objects(folder, chosen, seed, networks, listener)
-    else:
-        lesson = teaching.teach_clips(folder, method, chosen, seed, networks, listener)
+    with training_on(networks.encoders.device):
+        if method == "owlvit":
+            lesson = teaching.teach_objects(folder, chosen, seed, networks, listener)
+        else:
+            lesson = teaching.teach_clips(folder, method, chosen, seed, networks, listener)
     write_model(target, lesson.facts, lesson.arrays)
     taught = model.Taught(target, {}, networks.encoders)
     if lesson.found is not None:

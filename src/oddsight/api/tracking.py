@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
-from oddsight.api.options import AnyPath, Paths, ReadingChoices, output_path, path_list, reading_from
+from oddsight.api.options import AnyPath, Paths, ReadingChoices, opened_reading, output_path, path_list
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.tracks import Tracks
@@ -28,7 +28,8 @@ def track(
     """
     paths = path_list(inputs)
     target = None if output is None else _checked(output_path(output, paths, folder=False), paths)
-    recordings = footage.load(paths, reading_from(choices, causal), listener or Listener()).shelved
+    with opened_reading(choices, causal) as reading:
+        recordings = footage.load(paths, reading, listener or Listener()).shelved
     if target:
         with staged_file(target) as staging:
             write_tracks(recordings, staging)

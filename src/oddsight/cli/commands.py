@@ -24,7 +24,7 @@ from oddsight.cli.options import (
     SiteFile,
     with_options,
 )
-from oddsight.cli.terminal import say, terminal
+from oddsight.cli.terminal import say, say_table, terminal
 from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, PORT, Per, Role
 
 app = typer.Typer(help=oddsight.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -45,6 +45,7 @@ def scan(
     privacy: PrivacyMode = "none",
     recognition: Recognition = True,
     explain: Explain = None,
+    method: Annotated[str | None, Option(help="Trust a model that runs this module:Class.")] = None,
     settings: MethodSettings = None,
     attributes: Annotated[Path | None, Option(help="A table of facts about each camera, for context.")] = None,
     weather: Annotated[Path | None, Option(help="A table of the weather by date or time, for context.")] = None,
@@ -55,7 +56,7 @@ def scan(
         result = oddsight.scan(
             inputs, output, model=model, alerts_per_day=alerts_per_day, causal=causal, privacy=privacy,
             recognition=recognition, explain=explain, settings=settings, attributes=attributes, weather=weather,
-            listener=listener, **choices,
+            method=method, listener=listener, **choices,
         )  # fmt: skip
         for event in sorted(result.events, key=lambda event: -event.score)[:_EVENTS_SHOWN]:
             say(f"  {event.clip} at {event.start:.1f} s, {event.kind}: {event.reason}")
@@ -127,7 +128,9 @@ def forecast(
 def learn(
     inputs: Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The model's folder.")],
-    method: Annotated[str | None, Option(help="density, tsgad, track-vae or dcmu.", show_default="density")] = None,
+    method: Annotated[
+        str | None, Option(help="density, tsgad, track-vae, dcmu, or your module:Class.", show_default="density")
+    ] = None,
     model: Annotated[Path | None, Option(help="Go on from this model.")] = None,
     settings: MethodSettings = None,
     seed: Seed = 0,
@@ -244,6 +247,37 @@ def evaluate(
             **choices,
         )
         say(_as_json(metrics))
+
+
+@app.command()
+@with_options(READING_OPTIONS)
+def compare(
+    test: Inputs,
+    labels: Annotated[Path, Option(help="Which frames of the input are anomalous.")],
+    train: Annotated[list[Path] | None, Option(help="Normal footage or tracks for the methods to learn from.")] = None,
+    method: Annotated[list[str] | None, Option(help="A method's name, or your module:Class. Repeat it.")] = None,
+    scores: Annotated[list[Path] | None, Option(help="A table of outside scores. Repeat it.")] = None,
+    seeds: Annotated[int, Option(help="How many times each method learns.")] = 3,
+    causal: Causal = False,
+    output: Annotated[Path | None, Option("--output", "-o", help="A .csv file for the table.")] = None,
+    **choices: Any,
+) -> None:
+    """Compare methods and outside scores on labelled frames, with the same smoothing."""
+    with terminal() as listener:
+        table = oddsight.compare(
+            test, labels, output, train=train, methods=method or (), scores=scores, seeds=seeds, causal=causal,
+            listener=listener, **choices,
+        )  # fmt: skip
+        say_table(table)
+
+
+@app.command()
+def models(
+    fetch: Annotated[Path | None, Option(help="Put them all in this folder, for a computer with no internet.")] = None,
+) -> None:
+    """List the pretrained networks, with their origins and licences."""
+    with terminal() as listener:
+        say_table(oddsight.models(fetch, listener=listener))
 
 
 def _as_json(metrics: dict[str, Any]) -> str:

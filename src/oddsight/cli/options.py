@@ -56,6 +56,7 @@ NETWORK_OPTIONS = [
 READING_OPTIONS = [
     _option("site", Path | None, "A site file (TOML)."),
     _option("camera", str | None, "Take all the input to be from this one camera."),
+    _option("cluster", str | None, "A Dask scheduler to run on: tcp://host:8786."),
     _option("since", str | None, "With a site file as INPUT: stored tracks from this date or time on."),
     _option("until", str | None, "And up to this one."),
     *NETWORK_OPTIONS,

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import typer
 
@@ -19,6 +20,19 @@ def _harmless(text: str) -> str:
 
 def say(text: str, *, aside: bool = False) -> None:
     print(_harmless(text), file=sys.stderr if aside else sys.stdout, flush=True)
+
+
+def say_table(table: Any) -> None:
+    """A Polars table, whole, as Markdown."""
+    import polars as pl
+
+    plain: Any = {
+        "tbl_hide_column_data_types": True,
+        "tbl_hide_dataframe_shape": True,
+        "tbl_formatting": "ASCII_MARKDOWN",
+    }
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=-1, fmt_str_lengths=200, float_precision=3, **plain):
+        say(str(table))
 
 
 class Terminal(Listener):

@@ -1,5 +1,6 @@
 """Keeps tables in memory up to a budget and on disk beyond it, so that memory does not grow with the input."""
 
+import math
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -21,8 +22,12 @@ _ROW_GROUP, _GLIMPSE_ROWS = 32_768, 60_000
 class Shelf:
     """Its files last as long as it does."""
 
-    def __init__(self) -> None:
-        self._held_bytes, self._count, self._lock = 0.0, 0, threading.Lock()
+    def __init__(self, in_memory: bool = False) -> None:
+        """What is to go to another machine must stay `in_memory`."""
+        self._held_bytes, self._count, self._lock = -math.inf if in_memory else 0.0, 0, threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shelf, ()
 
     @cached_property
     def _folder(self) -> tempfile.TemporaryDirectory[str]:
@@ -85,6 +90,10 @@ class Opened(Sequence[Recording]):
 
     def __init__(self, shelved: list[Shelved]) -> None:
         self._shelved = shelved
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine cannot read this one's shelf."""
+        return list, (list(self),)
 
     def __len__(self) -> int:
         return len(self._shelved)

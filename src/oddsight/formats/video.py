@@ -45,6 +45,8 @@ class Video:
         try:
             # An absolute path cannot be taken for a URL, and a playlist in disguise may reach no network.
             self._container = av.open(str(path.resolve()), container_options={"protocol_whitelist": "file"})
+        except PermissionError as error:
+            raise InputError(f"{path}: {error.strerror}") from error
         except av.FFmpegError as error:
             raise InputError(f"{path}: not a video, or cut off before its index ({error.strerror})") from error
         self._begin()
@@ -148,20 +150,32 @@ class Video:
             yield picture, index, t
         self.damage = self._describe_damage(t + step_s)
 
+    @property
+    def seeks_exactly(self) -> bool:
+        """Whether it has an index, and a clock that never restarts."""
+        return self._container.format.name.startswith(("mov,", "matroska")) and self._first.time is not None
+
     def frames_between(self, start_s: float, end_s: float) -> Iterator[Frame]:
-        """The frames of one stretch, by seeking where the file allows it. Their `index` is not known."""
-        origin_s = self._first.time
-        frames = self.frames()
+        """The frames of one stretch, by seeking where the file allows it. Their `index` counts from its start."""
         # Streams without an index land anywhere near the target, so aim well before it.
-        lead_s = 0 if self._stream.frames else 15
-        if origin_s is not None and self._stream.time_base and start_s > lead_s + 1:
-            self._container.seek(int((origin_s + start_s - lead_s) / self._stream.time_base), stream=self._stream)
-            frames = (self._frame(p, -1, p.time - origin_s) for p in self._decode() if p.time is not None)
-        for frame in frames:
-            if frame.t > end_s:
+        lead_s, timed = 0 if self._stream.frames else 15, self._timed()
+        if self._first.time is not None and self._stream.time_base and start_s > lead_s + 1:
+            # Pictures that are shown before a key frame may be stored after it, and need the one before.
+            self._container.seek(
+                int((self._origin_s + start_s - lead_s - 1) / self._stream.time_base), stream=self._stream
+            )
+            timed = self._timed_after_seeking()
+        for index, (picture, _, t) in enumerate(one for one in timed if one[2] >= start_s):
+            if t > end_s:
                 return
-            if frame.t >= start_s:
-                yield frame
+            yield self._frame(picture, index, t)
+
+    def _timed_after_seeking(self) -> Iterator[tuple[av.VideoFrame, int, float]]:
+        t = 0.0
+        for picture in self._decode():
+            if picture.time is not None:
+                yield picture, -1, (t := max(picture.time - self._origin_s, t + _SMALLEST_STEP_S))
+        self.damage = self._describe_damage(t + self._period_s)
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         try:

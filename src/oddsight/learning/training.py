@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import chain
 
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from oddsight.core.listener import Listener
+from oddsight.learning.device import DEVICE
 
 _CHECKS = 10
 
@@ -50,9 +51,11 @@ def train(
 ) -> None:
     """`loss_of` takes indices below `count`. With `held_out_loss`, stop early and keep the best weights.
 
+    The losses are to make their tensors with `torch.as_tensor`, which puts them on the training device.
     `paces` scales the learning rate of the network's named children.
     """
-    rates = defaultdict(list)
+    home, rates = next(network.parameters()).device, defaultdict(list)
+    network.to(DEVICE.get())
     for name, weights in network.named_parameters():
         if weights.requires_grad:
             rates[schedule.learning_rate * (paces or {}).get(name.partition(".")[0], 1)].append(weights)
@@ -68,7 +71,7 @@ def train(
 
     scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, pace)
     best_loss, best_weights, worse = np.inf, None, 0
-    with listener.task(schedule.title, schedule.steps) as report:
+    with listener.task(schedule.title, schedule.steps) as report, _default_device(learned[0].device):
         for step, batch in zip(range(1, schedule.steps + 1), _batches(count, schedule.batch), strict=False):
             network.train()
             optimiser.zero_grad()
@@ -90,7 +93,12 @@ def train(
                     break
     if best_weights:
         network.load_state_dict(best_weights)
-    network.eval()
+    network.eval().to(home)
+
+
+def _default_device(device: torch.device) -> AbstractContextManager[object]:
+    """It slows every call, so the CPU goes without."""
+    return nullcontext() if device.type == "cpu" else device
 
 
 def _has_bfloat16(device: str) -> bool:
@@ -103,7 +111,7 @@ def _has_bfloat16(device: str) -> bool:
 def _batches(count: int, size: int) -> Iterator[np.ndarray]:
     size = min(size, count)
     while True:
-        yield from torch.randperm(count).numpy()[: count - count % size].reshape(-1, size)
+        yield from torch.randperm(count, device="cpu").numpy()[: count - count % size].reshape(-1, size)
 
 
 def in_batches(

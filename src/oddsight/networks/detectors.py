@@ -10,10 +10,10 @@ import numpy as np
 from oddsight.core.errors import SettingError
 from oddsight.core.frame import LABELS, Detections, DetectorView, Size
 from oddsight.geometry import boxes
-from oddsight.networks import outputs, runtime
+from oddsight.networks import catalogue, outputs, runtime
 from oddsight.networks.detr import DetrView
 
-DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+DEFAULT_DETECTOR = catalogue.DETECTOR.name
 
 
 class Detector:

@@ -1,23 +1,20 @@
 """Pose networks: BlazePose (Bazarevsky et al. 2020) from a file, or ViTPose (Xu et al. 2022) through transformers."""
 
-import os
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from oddsight.core.errors import SettingError
 from oddsight.core.pose import JOINTS, PoseNetwork
-from oddsight.networks import runtime
+from oddsight.networks import catalogue, runtime
 from oddsight.networks.outputs import sigmoid
 
 _COCO_FROM_BLAZE = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
 
 
 def default_pose_model() -> Path:
-    folder = os.environ.get("ODDSIGHT_MODELS") or platformdirs.user_data_path("oddsight") / "models"
-    return Path(folder) / "pose_landmark_full.tflite"
+    return runtime.models_folder() / catalogue.POSE.name
 
 
 class PoseEstimator:

@@ -6,18 +6,17 @@ from functools import lru_cache
 import numpy as np
 
 from oddsight.formats.atomic import cache_folder, staged_file
-from oddsight.networks import runtime
-
-CLIP_MODEL, OBJECT_MODEL = "microsoft/xclip-base-patch32", "google/owlvit-base-patch32"
-ATTENTION_MODEL = "facebook/dinov2-small"
+from oddsight.networks import catalogue, runtime
 
 
 class Encoders:
     def __init__(self, device: str = "cpu") -> None:
         self.device = device
-        self.clips = runtime.Pretrained(CLIP_MODEL, "oddsight.networks.vision_language:xclip", device)
-        self.objects = runtime.Pretrained(OBJECT_MODEL, "oddsight.networks.vision_language:owlvit", device)
-        self.attention = runtime.Pretrained(ATTENTION_MODEL, "oddsight.networks.convert_attention:dino", device)
+        self.clips = runtime.Pretrained(catalogue.CLIPS.name, "oddsight.networks.vision_language:xclip", device)
+        self.objects = runtime.Pretrained(catalogue.OBJECTS.name, "oddsight.networks.vision_language:owlvit", device)
+        self.attention = runtime.Pretrained(
+            catalogue.ATTENTION.name, "oddsight.networks.convert_attention:dino", device
+        )
 
     def release(self) -> None:
         for network in (self.clips, self.objects, self.attention):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 
 from oddsight.core.errors import OddsightError, SettingError
 from oddsight.formats.atomic import cache_folder
@@ -34,10 +35,21 @@ def fingerprint(name: str) -> str:
     return hashlib.sha256(os.fsencode(f"{_RECIPE} {identity}")).hexdigest()[:20]
 
 
+def models_folder() -> Path:
+    return Path(os.environ.get("ODDSIGHT_MODELS") or platformdirs.user_data_path("oddsight") / "models")
+
+
+def is_at_hand(name: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    return (models_folder() / name).is_dir() or isinstance(try_to_load_from_cache(name, "model.safetensors"), str)
+
+
 def fetch(name: str) -> Path:
     """The folder of a transformers model: the user's own, or a download from the hub."""
-    if Path(name).is_dir():
-        return Path(name)
+    for folder in (Path(name), models_folder() / name):
+        if folder.is_dir():
+            return folder
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
 
@@ -48,7 +60,7 @@ def fetch(name: str) -> Path:
     except Exception as error:
         raise OddsightError(
             f"could not download {name} from huggingface.co ({type(error).__name__}). Check the name and the "
-            f"connection, or run `hf download {name} --local-dir FOLDER` elsewhere and give that folder instead"
+            f"connection, or run `oddsight models --fetch FOLDER` elsewhere and set ODDSIGHT_MODELS to that folder"
         ) from error
 
 
@@ -132,7 +144,9 @@ def runner(model: Any) -> Network:
 def _compiled(model: Any) -> Any:
     """Compile a model or a model file. OpenVINO picks bfloat16 on processors that have it, else float32."""
     # Pinned threads would fight the decoder for one core.
-    settings = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    settings: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():  # As Dask sets it, for one worker to a core.
+        settings["INFERENCE_NUM_THREADS"] = int(threads)
     # It picks bfloat16 even where oneDNN has been barred from using it, and then cannot compile.
     if os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in _WITHOUT_BFLOAT16:
         settings["INFERENCE_PRECISION_HINT"] = "f32"

@@ -1,4 +1,6 @@
-"""Carries identities from one file of a camera into the next."""
+"""Carries identities from one file of a camera, or one part of a long file, into the next."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -12,7 +14,17 @@ _FOUND_AGAIN_WITHIN_S = 2.5
 _VELOCITY_OVER_S = 0.6
 
 
-def continued(earlier: pl.DataFrame, later: pl.DataFrame, boundary_s: float, first_free_id: int) -> pl.DataFrame:
+def chained(sightings: list[pl.DataFrame], frame_times_s: list[np.ndarray], starts_s: Sequence[float]) -> pl.DataFrame:
+    """Consecutive stretches as one. Each counts its own frames and ids, but all count time from the same origin."""
+    tables, first_frame, last_id = list[pl.DataFrame](), 0, 0
+    for table, times_s, start_s in zip(sightings, frame_times_s, starts_s, strict=True):
+        table = table.with_columns(pl.col("frame") + first_frame)
+        tables.append(_continued(tables[-1], table, start_s, last_id + 1) if tables else table)
+        first_frame, last_id = first_frame + len(times_s), int(tables[-1]["track"].to_numpy().max(initial=last_id))
+    return pl.concat(tables)
+
+
+def _continued(earlier: pl.DataFrame, later: pl.DataFrame, boundary_s: float, first_free_id: int) -> pl.DataFrame:
     """`later`, with the ids that its objects had in `earlier`, and unused ids for the rest.
 
     Both tables count time from the same origin. Each track is decided on its first row, so no later frame matters.

@@ -9,7 +9,6 @@ import polars as pl
 
 from oddsight.core.errors import InputError
 from oddsight.core.frame import PERSON, Frame
-from oddsight.core.listener import Listener
 from oddsight.core.pose import JOINTS, joints_of
 from oddsight.core.scene import People
 from oddsight.core.tracks import BOX
@@ -43,7 +42,7 @@ def windows(path: Path, stretches: Stretches, networks: Networks | None) -> Iter
         return
     sightings = None
     if networks:
-        seen = tracked(path, networks, Listener())
+        seen = tracked(path, networks)
         times_s, sightings = seen.frame_times_s, with_poses_placed(seen.sightings).filter(label=PERSON)
     else:
         with Video(path) as video:

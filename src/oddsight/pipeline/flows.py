@@ -1,5 +1,6 @@
 """A camera's recordings through `rules` and `insight`, to the tables of `flows`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,9 +31,9 @@ class CameraFlows:
     tables: dict[str, pl.DataFrame]
 
 
-def camera_flows(recordings: list[Recording], camera: Camera, route_count: int | None) -> CameraFlows | None:
+def camera_flows(recordings: Sequence[Recording], camera: Camera, route_count: int | None) -> CameraFlows | None:
     """None if nobody came."""
-    recordings = with_estimated_metres(recordings)
+    recordings = with_estimated_metres(list(recordings))
     used = [recording.tracks for recording in recordings if len(recording.tracks)]
     in_metres = all("x" in tracks.columns for tracks in used)
     dated = all(recording.clips[0].start for recording in recordings)

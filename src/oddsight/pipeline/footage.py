@@ -24,7 +24,9 @@ from oddsight.pipeline import inputs
 from oddsight.pipeline.cameras import View, with_cameras
 from oddsight.pipeline.perceiving import Networks
 from oddsight.pipeline.siting import on_map, sited
-from oddsight.pipeline.tracking import tracked
+from oddsight.pipeline.tracking import tracked_videos
+from oddsight.pipeline.video_cache import TrackedVideo
+from oddsight.pipeline.workers import Workers
 from oddsight.recognition.repertoire import Repertoire
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ class Reading:
     advice: str | None = None
     """Said once, if there is a video among the inputs."""
     repertoire: Repertoire | None = None
+    workers: Workers = field(default_factory=Workers)
     stored: Callable[[Path], Iterator[StoredClip]] | None = None
     """The tracks that `watch` has stored for a site file."""
 
@@ -108,35 +111,11 @@ def load(paths: list[Path], reading: Reading, listener: Listener, known: Known |
             files |= {file.resolve(): file for file in inputs.files_in(path)}
         except InputError as error:
             rejected.append(str(error))
-    pieces: list[_Piece] = []
     names = inputs.clip_names(list(files.values()))
-    if reading.advice and not all(inputs.is_track_file(path) or inputs.is_site_file(path) for path in names):
-        listener.inform(reading.advice)
-    for path, name in names.items():
-        try:
-            pieces += [
-                _piece(path, one, reading, shelf) for one in _read(path, name, reading, listener, footage.cautions)
-            ]
-        except SettingError:
-            raise
-        except InputError as error:
-            rejected.append(str(error))
-        except PermissionError as error:
-            if error.filename != str(path):
-                raise
-            rejected.append(f"{path}: {error.strerror}")
-    reading.networks.release()
+    pieces = _pieces(names, reading, listener, shelf, footage.cautions, rejected)
     if not pieces:
         raise InputError("\n".join(rejected) or "no input was given")
-    pieces = _with_people_together(pieces, shelf)
-    clips = with_cameras([(piece.path, piece.clip) for piece in pieces], footage.known.views, footage.known.cameras)
-    owners: dict[tuple[str, str], tuple[Path, str]] = {}
-    by_camera = defaultdict(list)
-    for piece, clip in zip(pieces, clips, strict=True):
-        if owners.setdefault((clip.camera, clip.name), owner := (piece.path, piece.stated_camera)) != owner:
-            parts = names.get(piece.path, inputs.printable(piece.path.name)), piece.stated_camera, clip.name
-            clip = replace(clip, name="/".join(filter(None, parts)))
-        by_camera[clip.camera].append(replace(piece, clip=clip))
+    by_camera = _by_camera(_with_people_together(pieces, shelf), names, footage.known)
     with listener.task("Reading", len(by_camera)) as report:
         for camera, group in sorted(by_camera.items()):
             group.sort(key=lambda piece: round(piece.clip.start.timestamp(), 3) if piece.clip.start else np.inf)
@@ -165,6 +144,54 @@ def load(paths: list[Path], reading: Reading, listener: Listener, known: Known |
     return footage
 
 
+def _pieces(
+    names: dict[Path, str], reading: Reading, listener: Listener, shelf: Shelf, cautions: list[str], rejected: list[str]
+) -> list[_Piece]:
+    videos = {
+        path: reading.repertoire_for(reading.camera_of(path))
+        for path in names
+        if not (inputs.is_track_file(path) or inputs.is_site_file(path))
+    }
+    if reading.advice and videos:
+        listener.inform(reading.advice)
+    tracked, pieces = (
+        tracked_videos(videos, reading.networks, reading.workers, listener, reading.causal),
+        list[_Piece](),
+    )
+    for path, name in names.items():
+        try:
+            if path in videos:
+                clips = _of_video(path, name, next(tracked), reading, cautions)
+            elif reading.stored and inputs.is_site_file(path):
+                clips = reading.stored(path)
+            else:
+                clips = read_clips(path, name, reading.tables, cautions.append)
+            pieces += [_piece(path, one, reading, shelf) for one in clips]
+        except SettingError:
+            raise
+        except InputError as error:
+            rejected.append(str(error))
+        except PermissionError as error:
+            if error.filename != str(path):
+                raise
+            rejected.append(f"{path}: {error.strerror}")
+    reading.networks.release()
+    return pieces
+
+
+def _by_camera(pieces: list[_Piece], names: dict[Path, str], known: Known) -> dict[str, list[_Piece]]:
+    """Clips of one camera that share a name are told apart by their files."""
+    clips = with_cameras([(piece.path, piece.clip) for piece in pieces], known.views, known.cameras)
+    owners: dict[tuple[str, str], tuple[Path, str]] = {}
+    by_camera = defaultdict(list)
+    for piece, clip in zip(pieces, clips, strict=True):
+        if owners.setdefault((clip.camera, clip.name), owner := (piece.path, piece.stated_camera)) != owner:
+            parts = names.get(piece.path, inputs.printable(piece.path.name)), piece.stated_camera, clip.name
+            clip = replace(clip, name="/".join(filter(None, parts)))
+        by_camera[clip.camera].append(replace(piece, clip=clip))
+    return by_camera
+
+
 def _piece(path: Path, stored: StoredClip, reading: Reading, shelf: Shelf) -> _Piece:
     clip, camera = stored.clip, reading.camera_of(path, stored.clip.named_by_user)
     clip = replace(clip, camera=camera, named_by_user=True) if camera else clip
@@ -184,14 +211,11 @@ def _with_people_together(pieces: list[_Piece], shelf: Shelf) -> list[_Piece]:
     return others
 
 
-def _read(path: Path, name: str, reading: Reading, listener: Listener, cautions: list[str]) -> Iterator[StoredClip]:
-    if reading.stored and inputs.is_site_file(path):
-        yield from reading.stored(path)
-        return
-    if inputs.is_track_file(path):
-        yield from read_clips(path, name, reading.tables, cautions.append)
-        return
-    video = tracked(path, reading.networks, listener, reading.repertoire_for(reading.camera_of(path)))
+def _of_video(
+    path: Path, name: str, video: TrackedVideo | InputError, reading: Reading, cautions: list[str]
+) -> Iterator[StoredClip]:
+    if isinstance(video, InputError):
+        raise video
     if video.damage:
         cautions.append(f"{path}: {video.damage}")
     start = start_of(path, video.created, reading.tables.zone, reading.tables.time_format, cautions)
@@ -243,21 +267,16 @@ def _tracks_of_videos(
 ) -> Tracks:
     """Treat consecutive files as one long video, then hand each row back to its own file."""
     first_frames = np.cumsum([0, *(len(clip.frame_times_s) for clip in clips[:-1])], dtype=np.int32)
-    last_id = 0
-    for index, first_frame in enumerate(first_frames.tolist()):
-        if index:
-            later = sightings[index].with_columns(pl.col("frame") + first_frame)
-            sightings[index] = joining.continued(sightings[index - 1], later, offsets_s[index], last_id + 1)
-        last_id = int(sightings[index]["track"].to_numpy().max(initial=last_id))
+    joined = joining.chained(sightings, [clip.frame_times_s for clip in clips], offsets_s)
     size = clips[0].size
     assert size is not None
     if causal:
-        tracks = offline.causal_tracks(pl.concat(sightings), size)
+        tracks = offline.causal_tracks(joined, size)
     else:
         times_s = np.concatenate(
             [clip.frame_times_s + offset_s for clip, offset_s in zip(clips, offsets_s, strict=True)]
         )
-        tracks = offline.offline_tracks(pl.concat(sightings), times_s, size)
+        tracks = offline.offline_tracks(joined, times_s, size)
     which = np.searchsorted(first_frames, tracks["frame"].to_numpy(), side="right") - 1
     tracks = tracks.with_columns(
         clip=pl.Series([clip.name for clip in clips]).gather(which), frame=pl.col("frame") - first_frames[which]

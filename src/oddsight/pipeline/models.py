@@ -1,13 +1,18 @@
 """A learned method together with the views that it was learned on, and its folder on disk."""
 
+import hashlib
+import inspect
+import os
 import pkgutil
+import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from oddsight.core.errors import InputError
+from oddsight.core.errors import InputError, SettingError
+from oddsight.formats.atomic import cache_folder
 from oddsight.formats.model_folder import is_recogniser, read_model, write_model
 from oddsight.geometry.earth import LocalMap
 from oddsight.networks.recognisers import Encoders
@@ -33,9 +38,30 @@ class StoredModel:
 
 
 def new_model(method: str, settings: dict[str, Any], seed: int) -> StoredModel:
-    if method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    return StoredModel(method, pkgutil.resolve_name(METHODS[method])(settings, seed), Known())
+    if method not in METHODS and ":" not in method:
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}, or name yours as module:Class")
+    kind = pkgutil.resolve_name(METHODS[method]) if method in METHODS else _own_method(method)
+    return StoredModel(method, kind(settings, seed), Known())
+
+
+def _trust(method: str) -> Path:
+    return cache_folder("methods") / hashlib.sha256(os.fsencode(f"{Path.cwd()} {method}")).hexdigest()
+
+
+def _own_method(method: str) -> Any:
+    """From the working folder, or from anywhere that Python looks. The user has named it, so it is trusted there."""
+    from oddsight.normality.plugin import Method
+
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        kind = pkgutil.resolve_name(method)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingError(f"--method {method}: {error}") from error
+    if not (isinstance(kind, type) and issubclass(kind, Method)) or inspect.isabstract(kind):
+        raise SettingError(f"--method {method}: it must be a subclass of oddsight.Method with fit and score")
+    _trust(method).touch()
+    return kind
 
 
 def save_model(model: StoredModel, folder: Path) -> None:
@@ -46,11 +72,14 @@ def save_model(model: StoredModel, folder: Path) -> None:
     write_model(folder, {"method": model.method, **facts, "views": views, "maps": maps}, arrays | looks)
 
 
-def load_model(folder: Path, settings: dict[str, Any]) -> StoredModel:
+def load_model(folder: Path, settings: dict[str, Any], trusted: str | None = None) -> StoredModel:
     """`settings` replace those that it was learned with, where the method allows that."""
     facts, arrays = read_model(folder)
     if "classes" in facts:
         raise InputError(f"{folder}: `teach` made this model, so it knows classes and not what is normal")
+    # A folder from someone else must not choose what code runs.
+    if ":" in (method := str(facts.get("method"))) and method != trusted and not _trust(method).exists():
+        raise InputError(f"{folder}: it runs the code of {method}; if you trust that, add --method {method} once")
     try:
         model = new_model(facts["method"], facts["settings"] | settings, facts["seed"])
         model.normality.restore(facts, arrays)
@@ -75,7 +104,7 @@ def known_to(models: list[StoredModel]) -> Known:
 
 
 def load_models(
-    folders: list[Path], settings: dict[str, Any], encoders: Encoders, recognition: bool
+    folders: list[Path], settings: dict[str, Any], encoders: Encoders, recognition: bool, trusted: str | None = None
 ) -> tuple[list[StoredModel], Repertoire | None]:
     """Those of what is normal, and all that is to be recognised. Each takes the settings that are meant for it."""
     taught = []
@@ -92,5 +121,5 @@ def load_models(
             if not (model.anomalous and (model.normal or model.method == "owlvit")):
                 cause = f"name the normal ones among {', '.join(model.classes)}, as in --set normal={model.classes[0]}"
                 raise InputError(f"{model.folder}: it needs normal and anomalous classes; {cause}")
-    models = [load_model(folder, settings) for folder in folders if folder not in teaching]
+    models = [load_model(folder, settings, trusted) for folder in folders if folder not in teaching]
     return models, Repertoire(encoders, taught=tuple(taught)) if recognition else None

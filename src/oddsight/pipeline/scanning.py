@@ -1,6 +1,7 @@
 """Footage through normality and alerts."""
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
@@ -23,13 +24,13 @@ from oddsight.pipeline.assessing import Assessor
 from oddsight.pipeline.footage import Footage
 from oddsight.pipeline.forecasting import forecast_behind
 from oddsight.pipeline.trajectories import trajectories
+from oddsight.pipeline.workers import Workers
 
 if TYPE_CHECKING:
     from oddsight.core.site import Site
 
 _MOMENTS, _MOST_PATH_POINTS, _MOST_CONES = 6, 50, 50
-_CAMERAS_AT_ONCE = 2
-"""NumPy and Polars release the interpreter for most of the work. Each camera more costs its memory."""
+_MOST_CAMERAS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Scanned:
     cones: dict[str, tuple[float, Forecast]]
     """By event: a forecast of its object, and when it was made."""
 
+    def on(self, shelf: Shelf) -> "Scanned":
+        tables = {name: shelf.put(getattr(self, name).collect()) for name in ("frames", "trajectories")}
+        return replace(self, shelved=shelf.put_recording(self.shelved.open()), **tables)  # type: ignore[arg-type]
+
 
 @dataclass(frozen=True)
 class CameraScan:
@@ -60,7 +65,12 @@ class CameraScan:
 
 
 def scan_footage(
-    footage: Footage, models: list[Model], alerts_per_day: float | None, causal: bool, listener: Listener
+    footage: Footage,
+    models: list[Model],
+    alerts_per_day: float | None,
+    causal: bool,
+    listener: Listener,
+    workers: Workers,
 ) -> tuple[list[CameraScan], Survey | None]:
     """A camera is scored by the models that know it, or by all if none does. They share its alerts."""
     surveys = [
@@ -70,20 +80,31 @@ def scan_footage(
     ]
     # Postures are learned from all cameras together. All else needs only its own camera in memory.
     pooled = not (models or causal) and any("pose" in one.outline.tracks.columns for one in footage.shelved)
-    everyone = _taught(footage.shelved, listener) if pooled else None
+    everyone = workers.shared(_taught(Opened(footage.shelved), listener)) if pooled else None
+    shared, site = [workers.shared(model) for model in models], workers.shared(footage.site)
     shelf, done, stopped = Shelf(), count(1), threading.Event()
 
     def scan_camera(name: str, recordings: list[Shelved]) -> CameraScan:
-        knowing = [model for model in models if name in model.cameras()]
-        chosen = knowing or models or [LearningDensity() if causal else everyone or _taught(recordings, Listener())]
-        share, scans = (alerts_per_day or ALERTS_PER_DAY) / len(chosen), []
-        for recording in takewhile(lambda _: not stopped.is_set(), Opened(recordings)):
-            scans.append(scan_recording(recording, chosen, share, causal, footage.site, shelf=shelf))
-            report(next(done))
+        knowing = [one for model, one in zip(models, shared, strict=True) if name in model.cameras()]
+        if not (chosen := knowing or shared or ([everyone] if everyone else [])):
+            chosen = [
+                LearningDensity() if causal else workers.shared(workers.run(_taught, Opened(recordings), Listener()))
+            ]
+        # A model that learns as it goes must see a camera's recordings in turn.
+        groups = [recordings] if causal and not models else [[one] for one in recordings]
+        share, scans = (alerts_per_day or ALERTS_PER_DAY) / len(chosen), list[Scanned]()
+        jobs = ((Opened(group), share, causal, site, None if workers.is_remote else shelf, *chosen) for group in groups)
+        for some, lesson in workers.map(_scan_recordings, takewhile(lambda _: not stopped.is_set(), jobs)):  # noqa: B007
+            for one in some:
+                scans.append(one.on(shelf) if workers.is_remote else one)
+                report(next(done))
         taught_by: Any = "model" if knowing else "nobody" if models else "input"
-        return CameraScan(name, _without_overlap(scans), chosen[0].lesson(name, share), taught_by)
+        return CameraScan(name, _without_overlap(scans), lesson, taught_by)
 
-    with listener.task("Scoring", len(footage.shelved)) as report, ThreadPoolExecutor(_CAMERAS_AT_ONCE) as pool:
+    with (
+        listener.task("Scoring", len(footage.shelved)) as report,
+        ThreadPoolExecutor(min(workers.width, _MOST_CAMERAS_AT_ONCE)) as pool,
+    ):
         try:
             cameras = list(pool.map(scan_camera, footage.cameras, footage.cameras.values()))
         finally:
@@ -93,10 +114,19 @@ def scan_footage(
     return cameras, next(iter(surveys), None)
 
 
-def _taught(recordings: list[Shelved], listener: Listener) -> Model:
+def _taught(recordings: Sequence[Recording], listener: Listener) -> Model:
     model = Density(suspicious=True)
-    model.learn(Opened(recordings), listener)
+    model.learn(recordings, listener)
     return model
+
+
+def _scan_recordings(
+    recordings: Sequence[Recording], alerts_per_day: float, causal: bool, site: "Site | None", shelf: Shelf | None,
+    *models: Model,
+) -> tuple[list[Scanned], Lesson]:  # fmt: skip
+    shelf = shelf or Shelf(in_memory=True)
+    scans = [scan_recording(one, list(models), alerts_per_day, causal, site, shelf=shelf) for one in recordings]
+    return scans, models[0].lesson(scans[0].shelved.outline.camera, alerts_per_day)
 
 
 def _without_overlap(scans: list[Scanned]) -> list[Scanned]:
@@ -157,7 +187,7 @@ def scan_recording(
     errors = [model.verdicts(recording) for model in models if isinstance(model, Surveyor)]
     return Scanned(
         shelf.put_recording(recording),
-        shelf.put(_frames(recording, causal)),
+        shelf.put(frames_of(recording, causal)),
         shelf.put(trajectories(recording, raw_scores, alerted, errors)),
         sorted(events, key=lambda event: (event.clip, event.start, event.id)),
         sorted(moments, key=lambda event: -event.score)[:_MOMENTS],
@@ -209,7 +239,8 @@ def _leading(findings: list[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.score >= 0.6 * highest]
 
 
-def _frames(recording: Recording, causal: bool) -> pl.DataFrame:
+def frames_of(recording: Recording, causal: bool, worst: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Each frame's score, from the `worst` of its rows unless that is given."""
     frames = pl.concat(
         pl.DataFrame({"t": clip.frame_times_s}).select(
             camera=pl.lit(clip.camera),
@@ -220,8 +251,8 @@ def _frames(recording: Recording, causal: bool) -> pl.DataFrame:
         )
         for clip, offset_s in zip(recording.clips, recording.offsets_s, strict=True)
     )
-    worst = recording.tracks.group_by("clip", "frame").agg(pl.col("score").max())
-    frames = frames.join(worst, on=["clip", "frame"], how="left", maintain_order="left")
+    worst = recording.tracks.group_by("clip", "frame").agg(pl.col("score").max()) if worst is None else worst
+    frames = frames.join(worst, on=worst.drop("score").columns, how="left", maintain_order="left")
     times_s = (frames["t"] + frames["offset_s"]).to_numpy()
     scores = smoothing.frame_scores(times_s, frames["score"].fill_null(0).to_numpy(), causal)
     return frames.drop("offset_s").with_columns(score=scores)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from oddsight.alerts.events import event_from
 from oddsight.alerts.incidents import Incident
 from oddsight.core.findings import Event
 from oddsight.core.frame import Size
-from oddsight.core.tracks import OWN_ID, Clip, Recording, Tracks, wall_times
+from oddsight.core.tracks import BREAK_S, OWN_ID, Clip, Recording, Tracks, wall_times
 from oddsight.formats.site_file import SiteFile
 from oddsight.normality import Model
 from oddsight.perception import offline, placing
@@ -30,6 +31,9 @@ class Livestream:
         self.clip = Clip(camera, name, np.zeros(1), start, size)
         self.perceiver, self._size, self._sums = perceiver, size, placing.Sums()
         self._assessor: Assessor | None = None
+        self._arrivals: dict[int, tuple[int, float]] = {}
+        """By track: its place in the order of appearance, and when it was last seen."""
+        self._count = count()
 
     def obey(self, site: SiteFile, models: list[Model], alerts_per_day: float) -> None:
         """From now on. Open incidents go on."""
@@ -71,9 +75,19 @@ class Livestream:
         own_ids = {one.track: one.track for one in findings if one.track is not None}
         return event_from(findings, self._recording, own_ids, True, self._site.site.priority)
 
+    def _in_order(self, tracks: Tracks) -> Tracks:
+        """As a scan has them: within a frame, in the order in which the tracks appeared."""
+        if tracks.is_empty():
+            return tracks
+        now_s = tracks["t"][-1]
+        for track in tracks.sort("t", "x1", "y1")["track"].unique(maintain_order=True):
+            self._arrivals[track] = self._arrivals.get(track, (next(self._count),))[0], now_s
+        self._arrivals = {track: seen for track, seen in self._arrivals.items() if now_s - seen[1] <= BREAK_S}
+        return tracks.sort("t", pl.lit(pl.Series([self._arrivals[track][0] for track in tracks["track"]])))
+
     def _tracks(self, sightings: pl.DataFrame) -> Tracks:
         assert self.clip.start
-        tracks = offline.causal_tracks(sightings, self._size).sort("t", "track")
+        tracks = self._in_order(offline.causal_tracks(sightings, self._size))
         times = wall_times(self.clip.start.timestamp() + tracks["t"].to_numpy(), self.clip.start)
         tracks = tracks.with_columns(pl.col("track").alias(OWN_ID), clip=pl.lit(self.clip.name), time=times)
         if self.ground:

@@ -1,6 +1,5 @@
 """Folders of examples to a taught recogniser, with its verdicts on the examples that it was not shown."""
 
-import hashlib
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from oddsight.networks import runtime
 from oddsight.pipeline import clips
 from oddsight.pipeline.perceiving import Networks
 from oddsight.pipeline.recognizing import leading_chances
-from oddsight.pipeline.tracking import file_key, source_of
+from oddsight.pipeline.video_cache import file_key, source_digest
 from oddsight.recognition import objects, reel
 from oddsight.recognition.taught import learners, views
 from oddsight.recognition.taught.model import softmax
@@ -192,4 +191,4 @@ def _facts(method: str, settings: Teaching, names: list[str], seed: int) -> dict
 
 def _source() -> str:
     shaping = ("networks/*.py", "recognition/reel.py", "recognition/taught/[bnv]*.py", "pipeline/clips.py")
-    return hashlib.sha256(source_of(*shaping)).hexdigest()
+    return source_digest(*shaping)

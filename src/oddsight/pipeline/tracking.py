@@ -1,78 +1,153 @@
-"""One video through perception, with decoding in a thread of its own, and the cache of the result."""
+"""Videos through perception and recognition. A long one goes in parts, which workers can share."""
 
-import base64
-import hashlib
-import json
-import os
 import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from oddsight.core.frame import Size
+from oddsight.core.errors import InputError, SettingError
 from oddsight.core.listener import Listener
-from oddsight.formats.atomic import cache_folder, staged_file
 from oddsight.formats.video import Video
+from oddsight.perception import joining
 from oddsight.perception.motion import Glance, MotionGate, Skipped
 from oddsight.perception.views import ViewSampler
 from oddsight.pipeline.perceiving import Networks
+from oddsight.pipeline.video_cache import Entry, TrackedVideo
+from oddsight.pipeline.workers import Workers
 from oddsight.recognition.repertoire import Repertoire
 
 _READ_AHEAD_PX = 48_000_000
 _CHUNK_FRAMES = 500
-_PERCEPTION = ("perception/*.py", "networks/*.py", "formats/video.py", "pipeline/tracking.py")
-_RECOGNITION = ("recognition/**/*.py", "recognition/fight/*", "pipeline/perceiving.py")
+_SPLIT_OVER_S, _LONGEST_PART_S = 360.0, 300.0
+_OVERRUN_S = 5.0
+"""Recognition goes on for this long past a part's end, so that an incident across the seam is seen whole."""
+Span = tuple[float, float]
+_WHOLE = (0.0, np.inf)
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class TrackedVideo:
-    sightings: pl.DataFrame
-    frame_times_s: np.ndarray
-    size: Size
-    view: np.ndarray
-    created: datetime | None
-    damage: str | None
-    signs: pl.DataFrame | None = None
+class _Plan:
+    path: Path
+    repertoire: Repertoire | None
+    spans: list[Span]
+    duration_s: float | None
+    entry: Entry
+    is_cached: bool
 
 
-def tracked(path: Path, networks: Networks, listener: Listener, repertoire: Repertoire | None = None) -> TrackedVideo:
-    with Video(path) as video:
-        recipe = f"{networks.fingerprint} {hashlib.sha256(source_of(*_PERCEPTION)).hexdigest()}"
-        entry, signs_entry = cache_folder("tracks") / f"{file_key(path, recipe)}.parquet", None
-        if repertoire:
-            recipe += f" {repertoire.fingerprint} {hashlib.sha256(source_of(*_RECOGNITION)).hexdigest()}"
-            signs_entry = cache_folder("tracks") / f"{file_key(path, recipe)}.signs"
-        # An entry that is missing or damaged is made again.
-        with suppress(OSError, pl.exceptions.PolarsError, KeyError, ValueError):
-            return replace(_load(entry), signs=pl.read_parquet(signs_entry, glob=False) if signs_entry else None)
-        with listener.task(path.name, video.stated_duration_s) as report:
-            result = track_video(video, networks, report, repertoire=repertoire)
-    _save(result, entry)
-    if signs_entry and result.signs is not None:
-        with staged_file(signs_entry) as staging:
-            result.signs.write_parquet(staging)
+def _planned(path: Path, repertoire: Repertoire | None, networks: Networks, causal: bool) -> _Plan | InputError:
+    """The parts are the same with a cluster and without. A causal run has one, as a live camera has."""
+    try:
+        with Video(path) as video:
+            duration_s, spans = video.stated_duration_s, [_WHOLE]
+            if duration_s and duration_s > _SPLIT_OVER_S and video.seeks_exactly and not causal:
+                count = 2 * int(np.ceil(duration_s / _LONGEST_PART_S / 2))
+                spans = list(pairwise([*np.linspace(0, duration_s, count, endpoint=False).tolist(), np.inf]))
+    except InputError as error:
+        return error
+    entry = Entry(path, f"{networks.fingerprint} {len(spans)}", repertoire.fingerprint if repertoire else None)
+    return _Plan(path, repertoire, spans, duration_s, entry, entry.exists)
+
+
+def tracked_videos(
+    videos: dict[Path, Repertoire | None],
+    networks: Networks,
+    workers: Workers,
+    listener: Listener,
+    causal: bool = False,
+) -> Iterator[TrackedVideo | InputError]:
+    """For each video in turn its result, or why it has none."""
+    plans = [_planned(path, repertoire, networks, causal) for path, repertoire in videos.items()]
+    reports: list[Callable[[float], None]] = []
+
+    def jobs(wanted: list[_Plan]) -> Iterator[TrackedVideo | InputError]:
+        """A worker's progress shows only part by part."""
+        report = None if workers.is_remote else lambda t: reports[-1](t)
+        arguments = (
+            (plan.path.absolute() if workers.is_remote else plan.path, span, networks, plan.repertoire, report)
+            for plan in wanted
+            for span in plan.spans
+        )
+        return workers.map(_part, arguments)
+
+    coming = jobs([plan for plan in plans if isinstance(plan, _Plan) and not plan.is_cached])
+    for plan in plans:
+        if not isinstance(plan, _Plan):
+            yield plan
+        elif plan.is_cached and (cached := plan.entry.load()):
+            yield cached
+        else:
+            parts = []
+            with listener.task(plan.path.name, plan.duration_s) as report:
+                reports[:] = [report]
+                for (_, end_s), part in zip(plan.spans, jobs([plan]) if plan.is_cached else coming, strict=False):
+                    parts.append(part)
+                    reports[-1](min(end_s, plan.duration_s or 0))
+            if fault := next((part for part in parts if isinstance(part, InputError)), None):
+                yield fault
+            else:
+                plan.entry.save(result := _stitched([part for part in parts if isinstance(part, TrackedVideo)]))
+                yield result
+
+
+def tracked(path: Path, networks: Networks) -> TrackedVideo:
+    if isinstance(result := next(tracked_videos({path: None}, networks, Workers(), Listener())), InputError):
+        raise result
     return result
+
+
+def _part(
+    path: Path, span: Span, networks: Networks, repertoire: Repertoire | None, report: Callable[[float], None] | None
+) -> TrackedVideo | InputError:
+    try:
+        with Video(path) as video:
+            return track_video(video, networks, report or (lambda t: None), repertoire=repertoire, span=span)
+    except SettingError:
+        raise
+    except InputError as error:
+        return error if report else InputError(f"on a worker, {error}")
+
+
+def _stitched(parts: list[TrackedVideo]) -> TrackedVideo:
+    if len(parts) == 1:
+        return parts[0]
+    # A file that is cut short has no frames in its last parts.
+    damage, parts = (
+        next(filter(None, (part.damage for part in parts)), None),
+        [one for one in parts if len(one.frame_times_s)],
+    )
+    sightings = joining.chained(
+        [part.sightings for part in parts],
+        [part.frame_times_s for part in parts],
+        [part.frame_times_s[0] for part in parts],
+    )
+    signs = [part.signs for part in parts if part.signs is not None]
+    return replace(
+        parts[0], sightings=sightings, frame_times_s=np.concatenate([part.frame_times_s for part in parts]),
+        damage=damage, signs=pl.concat(signs).sort("t", maintain_order=True) if signs else None,
+    )  # fmt: skip
 
 
 def track_video(
     video: Video, networks: Networks, report: Callable[[float], None], chunk_frames: int = _CHUNK_FRAMES,
-    repertoire: Repertoire | None = None,
+    repertoire: Repertoire | None = None, span: Span = _WHOLE,
 ) -> TrackedVideo:  # fmt: skip
+    """Frames count from the start of `span`, and times from the start of the video."""
     gate, view, perceiver = MotionGate(video.size), ViewSampler(), networks.perceiver(video.size, repertoire)
     times_s: list[float] = []
 
     def look() -> Iterator[Glance | Skipped]:
-        for frame in video.frames():
-            times_s.append(frame.t)
+        for frame in video.frames_between(span[0], span[1] + _OVERRUN_S * bool(repertoire)):
+            if frame.t < span[1]:
+                times_s.append(frame.t)
             item = gate.update(frame)
             if isinstance(item, Glance):
                 view.update(item)
@@ -89,8 +164,9 @@ def track_video(
     if perceiver.recogniser:
         perceiver.recogniser.flush()
         signs = perceiver.recogniser.signs()
-    sightings = pl.concat([*tables, perceiver.tracker.sightings()])
-    return TrackedVideo(sightings, np.array(times_s), video.size, view.signature(), video.created, video.damage, signs)
+    sightings = pl.concat([*tables, perceiver.tracker.sightings()]).filter(pl.col("t") < span[1])
+    look_of_view = view.signature() if times_s else np.empty(0, np.int8)
+    return TrackedVideo(sightings, np.array(times_s), video.size, look_of_view, video.created, video.damage, signs)
 
 
 def _ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
@@ -122,40 +198,3 @@ def _ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
             with suppress(queue.Empty):
                 ready.get_nowait()
             thread.join(0.005)
-
-
-@cache
-def source_of(*patterns: str) -> bytes:
-    """Part of a cache's key, so that no release reads what another one made."""
-    package = Path(__file__).parents[1]
-    return b"".join(file.read_bytes() for pattern in patterns for file in sorted(package.glob(pattern)))
-
-
-def file_key(path: Path, recipe: str) -> str:
-    status = path.stat()
-    digest = hashlib.sha256(os.fsencode(f"{status.st_size} {status.st_mtime_ns} {recipe}"))
-    with path.open("rb") as file:
-        for share in (0, 0.5, 1):
-            file.seek(int(share * max(status.st_size - 65_536, 0)))
-            digest.update(file.read(65_536))
-    return digest.hexdigest()[:32]
-
-
-def _save(result: TrackedVideo, entry: Path) -> None:
-    facts = {"size": result.size, "created": result.created and result.created.isoformat(), "damage": result.damage}
-    metadata = {name: base64.b64encode(getattr(result, name).tobytes()).decode() for name in ("frame_times_s", "view")}
-    with staged_file(entry) as staging:
-        result.sightings.write_parquet(staging, metadata=metadata | {"facts": json.dumps(facts)})
-
-
-def _load(entry: Path) -> TrackedVideo:
-    metadata = pl.read_parquet_metadata(entry)
-    facts = json.loads(metadata["facts"])
-    return TrackedVideo(
-        pl.read_parquet(entry, glob=False),
-        np.frombuffer(base64.b64decode(metadata["frame_times_s"])),
-        (facts["size"][0], facts["size"][1]),
-        np.frombuffer(base64.b64decode(metadata["view"]), np.int8),
-        facts["created"] and datetime.fromisoformat(facts["created"]),
-        facts["damage"],
-    )

@@ -32,9 +32,6 @@ class DcmuSettings(Settings):
 
 
 def fit(network: Dcmu, learned: Examples, held_out: Examples, settings: DcmuSettings, listener: Listener) -> None:
-    tensors, checks = (
-        {name: torch.from_numpy(values) for name, values in some.items()} for some in (learned, held_out)
-    )
     count = len(learned["path"])
     steps = settings.effort * min(_STEPS, max(_MOST_EPOCHS * count / _BATCH, 600))
     for title, share, rate, context in (
@@ -43,10 +40,11 @@ def fit(network: Dcmu, learned: Examples, held_out: Examples, settings: DcmuSett
     ):
 
         def loss_of(batch: np.ndarray, context: bool = context) -> Tensor:
-            varied = _varied({name: values[batch] for name, values in tensors.items()})
+            varied = _varied({name: torch.as_tensor(values[batch]) for name, values in learned.items()})
             return loss(network(varied, context), varied["future"], settings.calibration)
 
         def held_out_loss(context: bool = context) -> float:
+            checks = {name: torch.as_tensor(values) for name, values in held_out.items()}
             return float(loss(network(checks, context), checks["future"], settings.calibration))
 
         schedule = training.Schedule(title, int(share * steps) + 1, _BATCH, rate, weight_decay=0.02, patience=7)

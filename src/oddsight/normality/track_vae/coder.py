@@ -55,7 +55,7 @@ class Coder:
             layers = nn.ModuleDict({name: nn.Linear(*size) for name, size in sizes.items()})
 
             def loss_of(batch: np.ndarray) -> torch.Tensor:
-                windows = torch.from_numpy(_windows(scaled, starts[batch], settings.window))
+                windows = torch.as_tensor(_windows(scaled, starts[batch], settings.window))
                 hidden = layers["in"](windows).relu()
                 mean, log_variance = layers["mean"](hidden), layers["spread"](hidden).clamp(-12, 6)
                 rebuilt = layers["out"](layers["code"](mean + torch.randn_like(mean) * (log_variance / 2).exp()).relu())

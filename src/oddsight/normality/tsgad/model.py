@@ -141,7 +141,7 @@ class Tsgad:
             schedule = Schedule("Pose branch", int(effort * min(_SMALL_STEPS, len(rows) / 3)) + 1, 96, 0.005, 5e-5)
 
         def loss_of(batch: np.ndarray) -> torch.Tensor:
-            return self._gavae.loss(torch.from_numpy(poses[rows[batch]].astype("f4")), len(rows))
+            return self._gavae.loss(torch.as_tensor(poses[rows[batch]].astype("f4")), len(rows))
 
         training.train(self._gavae, loss_of, len(rows), schedule, listener)
         sample = poses[rows[:: len(rows) // _MOST_HELD_OUT + 1]].astype("f4")
@@ -159,7 +159,7 @@ class Tsgad:
         def loss_of(batch: np.ndarray) -> torch.Tensor:
             rows = np.concatenate([crowds[index] for index in batch])
             errors = self._pishgu.errors(
-                torch.from_numpy(paths_px[rows] / self._unit_px), torch.from_numpy(moments[rows])
+                torch.as_tensor(paths_px[rows] / self._unit_px), torch.as_tensor(moments[rows])
             )
             return 100 * errors.clamp(max=1).mean()  # A tracker's jump is not to be learned.
 

@@ -74,9 +74,7 @@ class NetworkLearner:
         import torch
 
         def loss_of(batch: np.ndarray) -> torch.Tensor:
-            maps, truth, shares = (
-                torch.from_numpy(values).to(self._device) for values in (fetch(batch), labels[batch], weights[batch])
-            )
+            maps, truth, shares = (torch.as_tensor(values) for values in (fetch(batch), labels[batch], weights[batch]))
             losses = torch.nn.functional.cross_entropy(self._network.top(maps.float()), truth, reduction="none")
             return (losses * shares).mean() / weights.mean()
 

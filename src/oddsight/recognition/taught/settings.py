@@ -8,14 +8,15 @@ from pydantic import BeforeValidator, Field
 from oddsight.core.errors import SettingError
 from oddsight.formats.examples import class_name
 from oddsight.learning.settings import Settings
+from oddsight.networks.catalogue import DEEP_BACKBONE, FAST_BACKBONE
 
 _MUSEUM = {"frames": 8, "span_s": 2.13}
 _THESIS = {"frames": 20, "span_s": 2.0, "size_px": 112, "crop": "scene"}
 METHODS: dict[str, dict[str, Any]] = {
     "xclip": _MUSEUM | {"augment": 0},
-    "ircsn": _MUSEUM | {"augment": 0, "size_px": 112, "backbone": "timm/resnet50.a1_in1k"},
-    "tpn": _MUSEUM | {"augment": 0, "size_px": 112, "backbone": "timm/resnet50.a1_in1k", "width": 256},
-    "cgru": _THESIS | {"backbone": "timm/resnet18.a1_in1k", "width": 128},
+    "ircsn": _MUSEUM | {"augment": 0, "size_px": 112, "backbone": DEEP_BACKBONE.name},
+    "tpn": _MUSEUM | {"augment": 0, "size_px": 112, "backbone": DEEP_BACKBONE.name, "width": 256},
+    "cgru": _THESIS | {"backbone": FAST_BACKBONE.name, "width": 128},
     "c3d": _THESIS | {"width": 16},
     "owlvit": {"size_px": 576},
 }
