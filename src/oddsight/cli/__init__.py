@@ -1,7 +1,15 @@
 """The command line."""
 
+import gc
+import os
+
 from oddsight.cli.commands import app
 
 
 def main() -> None:
-    app(prog_name="oddsight")
+    # OpenCV works on small pictures here, and its threads would only take cores from the networks.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    try:
+        app(prog_name="oddsight")
+    finally:
+        gc.freeze()  # Python would otherwise search all that it has loaded for garbage before it exits.

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-_CANVAS_HEIGHTS = (4, 5, 6, 8, 10, 12, 16, 24, 32, 64)
+_CANVAS_HEIGHTS = (8, 16, 24, 32, 64)
 """OpenVINO prepares kernels for each new input shape, so shapes are few."""
 
 

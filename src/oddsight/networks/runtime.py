@@ -21,6 +21,7 @@ from oddsight.formats.atomic import cache_folder
 Network = Callable[..., Sequence[np.ndarray]]
 """Arrays to arrays. The results last until the same thread calls it again."""
 _WITHOUT_BFLOAT16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
+_FIRST_RUN = threading.Lock()
 _RECIPE = 2
 """Raise it when a conversion changes, so that cached networks and the tracks made with them are made again."""
 
@@ -134,9 +135,12 @@ def runner(model: Any) -> Network:
     network, local = _compiled(model), threading.local()
 
     def run(*inputs: np.ndarray) -> Sequence[np.ndarray]:
-        if not hasattr(local, "request"):
+        if hasattr(local, "request"):
+            return local.request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple()
+        # OpenVINO's bindings set things up on first use, and deadlock if two threads do that at once.
+        with _FIRST_RUN:
             local.request = network.create_infer_request()
-        return local.request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple()
+            return run(*inputs)
 
     return run
 

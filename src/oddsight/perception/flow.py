@@ -8,7 +8,7 @@ from oddsight.perception.motion import Glance
 
 # Head and trunk, as shares of the box: legs swing against the way that a person walks.
 _GRID = np.array([(x, y) for y in (0.12, 0.24, 0.36, 0.48, 0.6) for x in (0.3, 0.5, 0.7)])
-_WINDOW_PX = (9, 13)
+_WINDOW_PX, _REACH_PX = (9, 13), 36
 _SURPRISING_SHIFT_HEIGHTS = 0.1
 _FEWEST_POINTS = 4
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.05)
@@ -30,18 +30,36 @@ def follow(
     to_grey = before.grey.shape[::-1] / size
     starts = (points[usable] * to_grey).astype(np.float32)
     guesses = ((points + expected_shifts[:, None])[usable] * to_grey).astype(np.float32)
-    ends, found, error = cv2.calcOpticalFlowPyrLK(
-        before.grey, now.grey, starts, guesses, winSize=_WINDOW_PX, maxLevel=2, criteria=_STOP,
-        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
-    )  # fmt: skip
+    ends, found, error = _flow_in_patches(before.grey, now.grey, starts, guesses, np.cumsum(usable.sum(axis=1)))
     shifts = np.zeros_like(points)
     shifts[usable] = (ends - starts) / to_grey
-    usable[usable] = (found[:, 0] > 0) & (error[:, 0] < 30)
+    usable[usable] = (found > 0) & (error < 30)
     heights = boxes.heights(corners)
     # A walker who seems to stop dead, with no foreground, has gone behind something: those points are scenery.
     walking = np.hypot(*expected_shifts.T) > 0.3 * heights * (now.frame.t - before.frame.t)
     usable &= ~((walking & ~on_foreground)[:, None] & (np.abs(shifts * to_grey).max(axis=2) < 0.3))
     return _consensus(shifts, usable, expected_shifts, heights)
+
+
+def _flow_in_patches(
+    before: np.ndarray, now: np.ndarray, starts: np.ndarray, guesses: np.ndarray, ends_of_groups: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """OpenCV prepares the whole picture that it is given, so it gets only what is around each object's points."""
+    edges = np.unique(np.r_[0, ends_of_groups])
+    low = np.maximum(np.minimum.reduceat(np.minimum(starts, guesses), edges[:-1]) - _REACH_PX, 0) // 4 * 4
+    high = np.maximum.reduceat(np.maximum(starts, guesses), edges[:-1]) + _REACH_PX
+    if (high - low).prod(axis=1).sum() > before.size:
+        edges, low, high = edges[[0, -1]], low.min(axis=0, keepdims=True), high.max(axis=0, keepdims=True)
+    results = []
+    for first, last, corner, (right, bottom) in zip(edges, edges[1:], low, high.astype(int), strict=False):
+        patch = np.s_[int(corner[1]) : bottom, int(corner[0]) : right]
+        ends, found, error = cv2.calcOpticalFlowPyrLK(
+            before[patch], now[patch], starts[first:last] - corner, guesses[first:last] - corner, winSize=_WINDOW_PX,
+            maxLevel=2, criteria=_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        )  # fmt: skip
+        results.append(np.hstack([ends + corner, found, error]))
+    together = np.concatenate(results)
+    return together[:, :2], together[:, 2], together[:, 3]
 
 
 def _hidden(points: np.ndarray, corners: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from oddsight.perception.sightings import CORRECTION, INTERNAL
 
 _POSITION_SMOOTHING_S = 0.4
 _SIZE_SMOOTHING_S = 0.7
-_LONGEST_BLEND_S = 0.8
+_LONGEST_BLEND_S = 1.2
 
 
 def causal_tracks(sightings: pl.DataFrame, size: Size) -> Tracks:

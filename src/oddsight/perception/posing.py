@@ -8,7 +8,9 @@ from oddsight.geometry import boxes
 from oddsight.perception.motion import Glance
 from oddsight.perception.target import Target
 
-PERIOD_S = 0.25
+PERIOD_S, _LONGEST_PERIOD_S, _POSES_PER_S = 0.25, 1.0, 8
+_NEAR_SHARE = 0.3
+"""Of the picture's height. Someone this tall is posed at the full rate, however many there are."""
 _SMALLEST_PX = 40
 _MOST_PER_GLANCE, _BATCH = 16, 4
 _CROP_HEIGHTS = 1.3
@@ -21,10 +23,15 @@ def update_poses(network: PoseNetwork, glance: Glance, targets: list[Target]) ->
     """Someone who is asleep has not changed since their last pose, and keeps it."""
     t = glance.frame.t
     people = [target for target in targets if target.family == 0 and not target.lost]
+    shared_s = min(max(sum(not target.asleep for target in people) / _POSES_PER_S, PERIOD_S), _LONGEST_PERIOD_S)
+
+    def period_s(target: Target) -> float:
+        return PERIOD_S if target.scale_px >= _NEAR_SHARE * glance.frame.size[1] else shared_s
+
     due = [
         target
         for target in people
-        if target.scale_px >= _SMALLEST_PX and t - target.pose_tried_s >= PERIOD_S - 0.01
+        if target.scale_px >= _SMALLEST_PX and t - target.pose_tried_s >= period_s(target) - 0.01
         if not (target.asleep and (not target.moved or target.pose_tried_s >= t - target.still_s))
     ]
     # In a crowd, those who have waited longest go first.

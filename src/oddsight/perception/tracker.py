@@ -22,7 +22,7 @@ _REMEMBERED_S, _REMEMBERED_AT_EDGE_S = 4.0, 2.0
 _HELD_S = 120.0
 """How long an object that the detector cannot find, such as a person on the floor, is kept by its pixels alone."""
 _HIDDEN_SHARE = 0.55
-_WORTH_A_LOOK = 0.65
+_WORTH_A_LOOK = 0.5
 _SIZE_INERTIA = 0.65
 """The share of its old size that a box keeps when the detection is crowded or unsure."""
 _DISTANCE_COST, _GROWTH_COST, _UNLIKENESS_COST, _HIGHEST_COST = 0.45, 1.5, 5.0, 3.2

@@ -13,11 +13,11 @@ from oddsight.recognition.clip_judges import ClipJudge
 from oddsight.recognition.looks import Attention, Kind, Look
 
 FIGHT = Kind("fight", "a fight", doubt=0.5, proof=2.0)
-SPAN_S = 1.5
-_SHORTEST_SHARE, _CLOSER, _PLAINLY_NOT = 0.75, 0.65, -1.0
+SPAN_S = 2.13
+_SHORTEST_SHARE, _CLOSER, _PLAINLY_NOT = 0.6, 0.65, -1.0
 _LEAST_AGITATION = 4.0
 _SWEEP_S, _OWN_SWEEP_S, _FOLLOW_S = 30.0, 3.0, 2.0
-_WITHIN_REACH_HEIGHTS, _GRAPPLING_SHAPE = 0.7, 0.65
+_WITHIN_REACH_HEIGHTS, _GRAPPLING_SHAPE, _STAYING_HEIGHTS = 0.7, 0.65, 0.7
 Judge = Callable[[reel.Window], list[Look]]
 
 
@@ -50,18 +50,22 @@ class ActionSpotter:
         return []
 
     def _cue(self, window: reel.Window) -> float:
-        if self._needs_two and np.mean([_entangled(moment.people) for moment in reel.evenly(window, 4)]) < 0.75:
+        if (
+            self._needs_two
+            and np.mean([_entangled(one.people, window[0].people) for one in reel.evenly(window, 4)[1:]]) < 0.9
+        ):
             return 0.0
         return float(reel.agitation(window).max())
 
 
-def _entangled(people: People) -> bool:
-    """Two within reach of each other, or a box too wide for one who stands."""
-    width, height = boxes.sizes(people.boxes).T
-    apart = np.linalg.norm(boxes.centres(people.boxes)[:, None] - boxes.centres(people.boxes), axis=2)
-    return bool(
-        (apart < _WITHIN_REACH_HEIGHTS * height).sum() > len(height) or (width > _GRAPPLING_SHAPE * height).any()
-    )
+def _entangled(people: People, before: People) -> bool:
+    """Two within reach of each other, or a box too wide for one who stands, and not simply walking on."""
+    (width, height), centres = boxes.sizes(people.boxes).T, boxes.centres(people.boxes)
+    near = (np.linalg.norm(centres[:, None] - centres, axis=2) < _WITHIN_REACH_HEIGHTS * height).sum(axis=0) > 1
+    _, here, then = np.intersect1d(people.ids, before.ids, return_indices=True)
+    staying = np.ones(len(height), bool)
+    staying[here] = np.hypot(*(centres[here] - boxes.centres(before.boxes[then])).T) < _STAYING_HEIGHTS * height[here]
+    return bool((staying & (near | (width > _GRAPPLING_SHAPE * height))).any())
 
 
 def busiest_regions(window: reel.Window) -> list[np.ndarray]:

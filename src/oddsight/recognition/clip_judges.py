@@ -1,4 +1,4 @@
-"""What X-CLIP makes of a clip: by the phrases that it matches, by a trained head, or by both."""
+"""What X-CLIP makes of a clip: by the phrases that it matches, or by a trained head."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,15 +10,12 @@ from oddsight.networks.recognisers import Encoders, embedded
 from oddsight.recognition import reel
 
 SIZE, FRAMES = (224, 224), 8
+NO_TEXTS = np.ones((1, 512), np.float32)
 FIGHT_HEAD = Path(__file__).with_name("fight")
 _EVERYDAY = (
     "people walking", "people standing and talking", "people shopping", "an empty room", "people sitting",
-    "a security camera view of a street", "a person working",
-)  # fmt: skip
-_OTHER_DOINGS = ("hugging", "shaking hands", "dancing", "people running", "waiting in line")
-_FIGHTS = (
-    "people fighting", "punching person (boxing)", "a violent street fight", "a person kicking another person",
-    "wrestling", "slapping", "a brawl on a security camera", "a person attacking another person",
+    "a security camera view of a street", "a person working", "hugging", "shaking hands", "dancing", "people running",
+    "waiting in line", "people fighting",
 )  # fmt: skip
 _PLACES = (
     "a street", "a room", "a shop", "a building", "a warehouse", "a car", "a kitchen", "a security camera picture",
@@ -42,7 +39,7 @@ _NOT_LYING = (
 
 @dataclass(frozen=True, eq=False)
 class ClipJudge:
-    """Its log-odds are `slope` times the lead of its phrases over their rivals, plus a head's, plus `bias`."""
+    """Its log-odds are `bias` plus a head's, or plus `slope` times the lead of its phrases over their rivals."""
 
     encoders: Encoders
     phrases: tuple[str, ...]
@@ -55,16 +52,18 @@ class ClipJudge:
 
     @property
     def texts(self) -> np.ndarray:
-        return embedded(self.encoders.clips.name, self.phrases + self.rivals)
+        return embedded(self.encoders.clips.name, self.phrases + self.rivals) if self.phrases else NO_TEXTS
 
     def log_odds(self, window: reel.Window, region: np.ndarray) -> float:
         return self.read(*encoded(self.encoders, shown(window, region), self.texts))
 
     def read(self, features: np.ndarray, logits: np.ndarray) -> float:
+        if self.head is not None:
+            return float(self.head @ features + self.bias)
         if self.plain:
             logits = 100 * (self.texts @ features) / np.linalg.norm(self.texts, axis=1)
         ours, theirs = (np.logaddexp.reduce(part) for part in np.split(logits, [len(self.phrases)]))
-        return float(self.slope * (ours - theirs) + self.bias + (0 if self.head is None else self.head @ features))
+        return float(self.slope * (ours - theirs) + self.bias)
 
 
 def shown(window: reel.Window, region: np.ndarray) -> np.ndarray:
@@ -75,18 +74,15 @@ def frame_order(frames: int) -> np.ndarray:
     return np.arange(FRAMES) * frames // FRAMES
 
 
-def encoded(encoders: Encoders, rgb: np.ndarray, texts: np.ndarray | None = None) -> list[np.ndarray]:
+def encoded(encoders: Encoders, rgb: np.ndarray, texts: np.ndarray = NO_TEXTS) -> list[np.ndarray]:
     """The clip's features, and a logit for each text."""
-    texts = np.ones((1, 512), np.float32) if texts is None else texts
     return [output.copy() for output in encoders.clips.loaded.parts["encoder"](rgb, frame_order(len(rgb)), texts)]
 
 
 def fight_judge(encoders: Encoders) -> ClipJudge:
     facts, arrays = read_model(FIGHT_HEAD)
     side = np.where(np.array(facts["classes"]) == "fight", 1, -1)
-    head, bias = side @ arrays["weights"], float(side @ arrays["bias"])
-    # The phrases alone have log-odds of 2 x lead - 0.8 on the head's training clips. They get a third of the vote.
-    return ClipJudge(encoders, _FIGHTS, _EVERYDAY + _OTHER_DOINGS, 2 / 3, (2 * bias - 0.8) / 3, 2 * head / 3)
+    return ClipJudge(encoders, (), (), 0.0, float(side @ arrays["bias"]), side @ arrays["weights"])
 
 
 def fire_judge(encoders: Encoders) -> ClipJudge:
@@ -99,4 +95,4 @@ def lying_judge(encoders: Encoders) -> ClipJudge:
 
 
 def phrase_judge(encoders: Encoders, phrase: str) -> ClipJudge:
-    return ClipJudge(encoders, (phrase,), _EVERYDAY + _OTHER_DOINGS + ("people fighting",), 1.5, -1.0)
+    return ClipJudge(encoders, (phrase,), tuple(one for one in _EVERYDAY if one != phrase), 1.5, -1.0)

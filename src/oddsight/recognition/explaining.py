@@ -90,7 +90,7 @@ def probe(judge: Any, kind: str, window: reel.Window, box: np.ndarray) -> Probe:
     rgb, index = views.shown(window, box, judge.settings, judge.encoders), judge.learned.index(kind)
     lead = np.eye(len(judge.learned), dtype="f4")[index] - 1 / len(judge.learned)
     if head := judge.head:
-        texts = np.ones((1, 512), "f4")
+        texts = clip_judges.NO_TEXTS
         return _of_xclip(judge.encoders.clips.name, rgb, box, texts, lambda features, _: lead @ head[0] @ features)
     network = networks.restored(judge.folder)[0]
 

@@ -23,7 +23,7 @@ _RIVALS = ("mobile phone", "hand", "bag", "umbrella", "bottle", "camera")
 _EVEN_LOGIT, _SLOPE = -1.6, 2.0
 """OWL-ViT's logit for an even chance. CCTV pictures with no weapon reach about -3 at the 90th percentile."""
 _WORTH_A_CLOSER_LOOK = 0.03
-_SMALLEST_PERSON_PX = 100
+_SMALLEST_PERSON_PX = 120
 _SWEEP_S, _OWN_SWEEP_S, _FOLLOW_S, _PATROL_S, _SEEN_LATELY_S = 60.0, 5.0, 4.0, 4.0, 20.0
 _NEAR_DIOU = -0.2
 Overlap = Literal["iou", "diou"]
@@ -154,7 +154,7 @@ class ObjectSpotter:
         arms = people.joints[:, LEFT_WRIST : LEFT_WRIST + 2] - people.joints[:, LEFT_SHOULDER : LEFT_SHOULDER + 2]
         aiming = (arms[..., 1] < 0.08 * heights[:, None]).any(axis=1) & (since_s > _PATROL_S) & (waited_s > 1)
         # The taller someone is, the more there is to see, and the sooner their turn comes.
-        turn = (since_s > _SEEN_LATELY_S) & (waited_s * np.minimum(heights / 250, 1) ** 2 > _PATROL_S / 2)
+        turn = (since_s > _SEEN_LATELY_S) & (waited_s * np.minimum(heights / 250, 1) ** 2 > _PATROL_S)
         worth = heights * (heights >= _SMALLEST_PERSON_PX) * (turn + 10 * aiming)
         return int(people.ids[worth.argmax()]) if worth.any() else None
 

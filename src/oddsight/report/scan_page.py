@@ -1,5 +1,6 @@
 """The report of a scan. Its size is capped, whatever the size of the input."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,14 +53,20 @@ def write_scan_report(
     listed = list({id(card): card for card in events[:_MOST_EVENTS] + examples}.values())
     filmed = list({id(card): card for card in events[:_MOST_CLIPS] + examples + moments}.values())
     with listener.task("Drawing the report", len(filmed) + len(shown)) as report:
-        for done, card in enumerate(filmed, start=1):
-            card.media = media.write_event_media(
-                card.event, card.scanned, footage.site, privacy, folder / MEDIA / card.event.id
+        with ThreadPoolExecutor(2) as pool:
+            forms = pool.map(
+                lambda card: media.write_event_media(
+                    card.event, card.scanned, footage.site, privacy, folder / MEDIA / card.event.id
+                ),
+                filmed,
             )
+            for done, (card, form) in enumerate(zip(filmed, forms, strict=True), start=1):
+                card.media = form
+                report(done)
+        for card in filmed:
             stem = folder / MEDIA / f"{card.event.id}-why"
             if why and media.write_why(card.event, card.scanned, *why, privacy, stem):
                 card.why = "mp4" if stem.with_suffix(".mp4").exists() else "jpg"
-            report(done)
         for index, camera in enumerate(shown):
             if len(camera.lesson.flow):
                 busiest = max((scanned.shelved for scanned in camera.scans), key=lambda one: one.rows)
