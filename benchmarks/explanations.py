@@ -8,7 +8,7 @@ from oddsight.pipeline import clips
 from oddsight.recognition import actions, explaining, objects, reel
 from oddsight.recognition.repertoire import Repertoire
 
-_HIDDEN_SHARE, _EXAMPLES = 0.2, 12
+_HIDDEN_SHARE, _EXAMPLES = 0.2, 10
 
 
 def drops(probe, how, random):

@@ -13,20 +13,25 @@ import polars as pl
 import oddsight
 
 
-def peer(options, scratch, weights_are_exported, height, width):
+def peer(options, scratch, height, width):
     """A function that runs one setting of the peer."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     model = Path(shutil.copy(options.weights, folder / "yolo11n-pose.pt"))
     script = [options.peer_python, Path(__file__).with_name("peer_ultralytics.py")]
     env = os.environ | {"YOLO_CONFIG_DIR": str(folder)}
-    if weights_are_exported:
-        common.measure(*script, "export", model, height, width, env=env)
-        model = folder / "yolo11n-pose_openvino_model"
+    common.measure(*script, "export", model, height, width, env=env)
+    model = folder / "yolo11n-pose_openvino_model"
     return lambda video, output: common.measure(*script, "track", model, height, width, video, output, env=env)
 
 
 def ours(scratch, flags, video, output):
     return common.oddsight_command(scratch, "track", video, "-o", output, *flags)
+
+
+def our_scan(scratch, video, output):
+    cost = common.oddsight_command(scratch, "scan", video, "-o", Path(scratch, "result"))
+    oddsight.track(Path(scratch, "result/tracks.parquet"), output)
+    return cost
 
 
 def with_gaps_filled(path):
@@ -45,21 +50,19 @@ def main():
     arguments.add_argument("--peer-python", required=True, help="a Python with ultralytics, openvino and lap")
     arguments.add_argument("--weights", type=Path, required=True, help="yolo11n-pose.pt")
     arguments.add_argument("--rounds", type=int, default=3)
-    arguments.add_argument("--tuned-only", action="store_true")
     options = arguments.parse_args()
     video = options.data / "pets2009/s2l1.mp4"
     with tempfile.TemporaryDirectory() as scratch:
         labels = common.every_row(options.data / "pets2009/s2l1.gt.txt", scratch)
         runners = {
-            "Ultralytics, OpenVINO, 960x1280 (tuned)": peer(options, scratch, True, 960, 1280),
+            "Ultralytics, OpenVINO, 960x1280 (tuned)": peer(options, scratch, 960, 1280),
             "Oddsight, `--no-pose`": partial(ours, scratch, ["--no-pose"]),
             "Oddsight, with pose": partial(ours, scratch, []),
+            "Oddsight, default `scan`": partial(our_scan, scratch),
         }
-        if not options.tuned_only:
-            runners["Ultralytics, OpenVINO, 480x640"] = peer(options, scratch, True, 480, 640)
-            runners["Ultralytics, PyTorch, 480x640 (its default)"] = peer(options, scratch, False, 480, 640)
+        runners["Ultralytics, OpenVINO, 480x640"] = peer(options, scratch, 480, 640)
         outputs = {name: Path(scratch, f"{index}.txt") for index, name in enumerate(runners)}
-        ours(scratch, [], video, Path(scratch, "warm-up.txt"))
+        our_scan(scratch, video, Path(scratch, "warm-up.txt"))
         rounds = [{name: run(video, outputs[name]) for name, run in runners.items()} for _ in range(options.rounds)]
         times_s = {name: statistics.median(costs[name].wall_s for costs in rounds) for name in runners}
         common.row("Pipeline", "Seconds", "Speed against the tuned peer", "MOTA", "IDF1")

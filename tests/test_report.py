@@ -13,11 +13,11 @@ from oddsight.formats.video import Video
 
 @pytest.fixture(scope="module")
 def sprint(street, tmp_path_factory):
-    """Three people walk, and a fourth breaks into a run."""
+    """Four people walk, and a fifth breaks into a run."""
     pictures = [
         street.with_people(
             (60 + 7 * index + 19 * max(index - 25, 0), 330),
-            *((700 - 60 * lane - 7 * index, 430 + 60 * lane) for lane in range(3)),
+            *((700 - 60 * lane - 7 * index, 430 + 40 * lane) for lane in range(4)),
         )
         for index in range(43)
     ]

@@ -85,7 +85,7 @@ def from_movingpandas(trajectories: Any) -> Tracks:
     """From a `Trajectory` or a collection. Points with a CRS become degrees, and others are taken for metres."""
     tables = []
     for one in getattr(trajectories, "trajectories", [trajectories]):
-        frame = one.df
+        frame = one.to_point_gdf()
         plain = [name for name in frame.columns if name not in (frame.geometry.name, one.get_traj_id_col(), "_dated")]
         columns: dict[str, Any] = {str(name): pl.Series(frame[name].tolist(), strict=False) for name in plain}
         ours = "_dated" in frame.columns

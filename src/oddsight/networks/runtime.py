@@ -61,7 +61,8 @@ def fetch(name: str) -> Path:
     except Exception as error:
         raise OddsightError(
             f"could not download {name} from huggingface.co ({type(error).__name__}). Check the name and the "
-            f"connection, or run `oddsight models --fetch FOLDER` elsewhere and set ODDSIGHT_MODELS to that folder"
+            f"connection, or run `hf download {name} --local-dir FOLDER/{name}` elsewhere and set "
+            "ODDSIGHT_MODELS to that FOLDER"
         ) from error
 
 
@@ -84,7 +85,7 @@ class Pretrained:
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _one_a_process, (self.name, self._recipe, self.device)
+        return _one_a_process, (self.name, self._recipe, self.device, self.fingerprint)
 
     @property
     def loaded(self) -> Loaded:
@@ -118,8 +119,10 @@ class Pretrained:
         return Loaded(networks, json.loads((folder / "facts.json").read_text()))
 
 
-_one_a_process = cache(Pretrained)
-"""So that a cluster's worker loads a network once, not once a task."""
+@cache
+def _one_a_process(name: str, recipe: str, device: str, version: str) -> Pretrained:
+    """So that a cluster's worker loads a network once, not once a job."""
+    return Pretrained(name, recipe, device)
 
 
 @cache

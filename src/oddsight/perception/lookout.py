@@ -11,7 +11,7 @@ from oddsight.perception.motion import Glance
 _AREAS_PX = np.array([512 * 384, 768 * 576, 1024 * 768])
 _BEST_HEIGHT_PX = 70
 """People are scaled to about this height. Larger costs time, and DETR finds hardly more of them."""
-_MARGIN_HEIGHTS = (0.07, 0.02)
+_MARGIN_HEIGHTS = (0.14, 0.05)
 _TOO_SMALL_PX = 40
 _SCENERY_LIFE_S = 120.0
 _MOST_CLOSE_LOOKS = 2

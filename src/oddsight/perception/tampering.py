@@ -1,5 +1,6 @@
 """Whether a camera still shows its view: it may be blocked, turned away or frozen."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import cv2
@@ -27,7 +28,7 @@ class Tampering:
         self._frozen_s, self._checked_s = frozen_s, -np.inf
         self._usual_contrast: float | None = None
         self._clear_s: float | None = None
-        self._changed_s, self._grey = 0.0, np.empty(0, np.uint8)
+        self._changed_s, self._forms = 0.0, deque[np.ndarray](maxlen=6)
         self._pictures: list[np.ndarray] = []
         self._condition = Condition()
 
@@ -43,8 +44,10 @@ class Tampering:
         if self._clear_s is None or not blank:
             # Dusk is slow, so the usual follows it down. A cloth is not.
             self._clear_s, self._usual_contrast = t, usual + (contrast - usual) / 60
-        if glance.grey.shape != self._grey.shape or cv2.norm(glance.grey, self._grey, cv2.NORM_INF) > _SAME_LEVELS:
-            self._changed_s, self._grey = t, glance.grey.copy()
+        # A frozen picture that is still being encoded goes through a few forms, at and between its key frames.
+        if all(cv2.norm(glance.grey, form, cv2.NORM_INF) > _SAME_LEVELS for form in self._forms):
+            self._changed_s = t
+            self._forms.append(glance.grey.copy())
         self._pictures = [*self._pictures, small] if contrast >= _BLANK_CONTRAST else []
         if len(self._pictures) >= _LOOK_S:
             look, self._pictures = views.signature(self._pictures), []

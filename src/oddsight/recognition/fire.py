@@ -13,7 +13,7 @@ from oddsight.recognition.looks import Attention, Kind, Look
 
 FIRE = Kind("fire", "fire", doubt=0.7, proof=2.5, of_people=False)
 _SPAN_S, _LEAST_FLICKER = 1.0, 1.0
-_SWEEP_S, _FOLLOW_S = 10.0, 2.0
+_SWEEP_S, _STILL_SWEEP_S, _FOLLOW_S = 10.0, 60.0, 2.0
 
 
 class FireSpotter:
@@ -22,10 +22,13 @@ class FireSpotter:
         self.attention = Attention(self.kinds, _LEAST_FLICKER, _SWEEP_S, _FOLLOW_S, steady_s)
         self._region: np.ndarray | None = None
         """Where the last look found most."""
+        self._moved = True
 
     def update(self, recent: reel.Reel, ending: bool) -> list[Look]:
         now, attention, size = recent.now, self.attention, recent.now.frame.size
-        owed = attention.owed(now.t, ending)
+        self._moved |= now.moving
+        stirred = self._moved or attention.suspicious or self._steady or now.t - attention.looked_s >= _STILL_SWEEP_S
+        owed = stirred and attention.owed(now.t, ending)
         if not (owed or (attention.asks(now.t) and now.moving)):
             return []
         heat = flicker(recent.last(_SPAN_S))
@@ -44,6 +47,7 @@ class FireSpotter:
                 *([_warmest_region(now)] if len(recent.last(_SPAN_S)) == 1 and self._steady else []),
             ]
         log_odds = [self._judge.log_odds([now], region) for region in regions]
+        self._moved = False
         self._region = regions[int(np.argmax(log_odds))]
         return [Look(FIRE.name, float(sigmoid(max(log_odds))), self._region, now.t)]
 
