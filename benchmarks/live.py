@@ -87,7 +87,9 @@ def cameras(options, scratch):
                 fed_s = time.time()
                 until(lambda: all(one["frames"] for one in client.get("/api/status").json()["cameras"]))  # noqa: B023
                 before_s, used_s = time.time(), cpu_s(watch.process)
-                time.sleep(options.seconds)
+                time.sleep(10)
+                early = sum(one["dropped_frames"] for one in client.get("/api/status").json()["cameras"])
+                time.sleep(options.seconds - 10)
                 health = client.get("/api/status").json()["cameras"]
                 cores = (cpu_s(watch.process) - used_s) / (time.time() - before_s)
                 entries_s = [fed_s + entering_s + 26 * turn for turn in range(1000)]
@@ -98,7 +100,12 @@ def cameras(options, scratch):
                 delays_s = sorted(round(t - entries_s[bisect.bisect(entries_s, t) - 1], 2) for t in heard_s)
                 dropped, frames = (sum(one[key] for one in health) for key in ("dropped_frames", "frames"))
                 cost = f"{cores:.2f} cores", f"{resident_mb(watch.process):.0f} MB"
-                common.row(f"{count} cameras", f"{dropped} of {frames} frames dropped", *cost, f"delays {delays_s}")
+                common.row(
+                    f"{count} cameras",
+                    f"{dropped} of {frames} frames dropped, {early} in the first 10 s",
+                    *cost,
+                    f"delays {delays_s}",
+                )
 
 
 def recovery(options, scratch):

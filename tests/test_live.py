@@ -134,7 +134,7 @@ def test_a_replay_gives_the_events_of_a_causal_scan(tmp_path, street, walk, monk
 
     with replayed(site, monkeypatch, recognition=True) as client:
         until(lambda: not any(event["open"] for event in listed(client)))
-        live = [event for event in listed(client) if "merged_into" not in event]
+        live = listed(client)
     assert {"running", "line-crossing"} <= {one["kind"] for event in scan.events for one in event.findings}
     assert sorted(map(gist, live)) == sorted(gist(vars(event)) for event in scan.events)
     stored = oddsight.track(site).sort("frame", "track")
@@ -283,3 +283,17 @@ def test_a_mistake_is_named_before_anything_starts(tmp_path, cli, crossing, text
     result = cli("watch", tmp_path / "site.toml", "--port", 0)
     assert (result.exit_code, named in result.output, "hunter2" in result.output) == (2, True, False)
     assert not list(tmp_path.rglob("store.db"))
+
+
+def test_an_incident_keeps_its_id_as_it_grows(tmp_path, street, monkeypatch):
+    pictures = [street.with_people((x, 400)) for x in np.linspace(100, 550, 70)]
+    with Receiver() as receiver:
+        hook = f'webhooks = [{{ url = "http://{receiver.place}/hook", secret = "k" }}]'
+        site = site_file(
+            tmp_path, film(tmp_path / "a.mp4", pictures), hook, "lines.gate.points = [[170, 0], [170, 576]]"
+        )
+        with replayed(site, monkeypatch):
+            until(lambda: "end" in [one["type"] for one in receiver.messages()])
+        steps = [(one["type"], one["event"]["kind"]) for one in receiver.messages()]
+        assert steps == [("new", "line-crossing"), ("update", "zone-entry"), ("end", "zone-entry")]
+        assert len({one["id"] for one in receiver.messages()}) == 1

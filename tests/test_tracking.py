@@ -149,3 +149,8 @@ def test_written_tracks_match_themselves(walk, tmp_path, suffix):
     oddsight.track(walk, tmp_path / f"tracks{suffix}")
     metrics = oddsight.evaluate(tmp_path / f"tracks{suffix}", tmp_path / "labels.txt")
     assert (metrics["mota"], metrics["idf1"]) == (1, 1)
+
+
+def test_a_scene_that_stays_busy_gets_about_one_key_frame_a_second(street, tmp_path, detections):
+    oddsight.track(film(tmp_path / "a.mp4", street.frames + street.frames[::-1]), pose=False)
+    assert 15 < len(detections) <= 12 + 24

@@ -51,6 +51,7 @@ def watching(
     with _listening(host, port) as server_socket:
         watcher = Watcher(file, networks_from(choices), zone_named(file.site.timezone), speed, recognition)
         note = watcher.state.folder / "first-password.txt"
+        listener.inform("Loading the networks. The first time, that takes some minutes.")
         with watcher:
             if not watcher.accounts.everyone():
                 if not (password := os.environ.get("ODDSIGHT_ADMIN_PASSWORD")):

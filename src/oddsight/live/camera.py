@@ -23,7 +23,7 @@ from oddsight.pipeline.perceiving import Networks
 from oddsight.pipeline.streaming import Livestream
 from oddsight.recognition.repertoire import Repertoire
 
-_LATEST_S = 1.2
+_LATEST_S = 1.5
 """Frames that have waited longer are dropped for the newest."""
 _OFFLINE_AFTER_S, _OVERLOADED_FOR_S, _RATE_OVER_S = 10.0, 10.0, 10.0
 _ASSESS_S, _ASSESS_RULES_S, _ASSESS_REPLAY_S = 0.55, 0.25, 2.0

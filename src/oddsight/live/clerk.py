@@ -12,6 +12,7 @@ from pathlib import Path
 
 from oddsight.alerts.likeness import is_look_alike
 from oddsight.core.findings import CAMERA_KINDS, SEVERITIES
+from oddsight.live import housekeeping
 from oddsight.live.couriers import Courier
 from oddsight.live.recorder import ClipOrder, write_clip
 from oddsight.store.database import StoreError
@@ -147,7 +148,9 @@ class Clerk:
         for courier in self._couriers:
             steps = []
             if courier.key not in told:
-                if silenced or not courier.wants(event):
+                # What passed while it was disarmed is no news at its end.
+                is_stale = before and not entry.open and before.event["kind"] == event["kind"] and not graver
+                if silenced or is_stale or not courier.wants(event):
                     continue
                 told.append(courier.key)
                 steps = ["new"]
@@ -159,6 +162,7 @@ class Clerk:
 
     def _record(self) -> None:
         state = self._state
+        housekeeping.yield_to_analysis()
         while (work := self._orders.get()) is not None:
             try:
                 if not has_room(state.clips if isinstance(work, ClipOrder) else state.folder):

@@ -39,9 +39,10 @@ class Desk(Protocol):
 @dataclass
 class _Told:
     event: Event
-    gist: tuple[Any, ...]
     t: float
-    filmed: bool = False
+    film_from_s: float
+    filmed_until_s: float = np.inf
+    """Infinite until its clip is ordered."""
 
 
 def entry_of(event: Event, is_open: bool, **more: Any) -> Entry:
@@ -78,10 +79,13 @@ class Session:
             self._unstored.append(step.rows)
         while self._recent and self._recent[0]["t"][-1] < t - TAPE_S:
             self._recent.popleft()
-        for incident in self.stream.open:
-            self._tell(incident, t, is_open=True)
-        for incident in step.finished + [one for one in self._told if one.merged_into]:
-            self._tell(incident, t, is_open=False)
+        for incident in [one for one in self._told if one.merged_into]:
+            self._hand_over(incident)
+        for incident in [*self.stream.open, *step.finished]:
+            is_open = incident not in step.finished
+            self._film(incident, self._tell(incident, t, is_open), t, is_open)
+            if not is_open:
+                del self._told[incident]
         self._stored = self._stored or ((0, 0.0) if t < _STRETCH_S else (index, t))
         if t - self._stored[1] >= _STRETCH_S or (ending and index > self._stored[0]):
             self._desk.order(Stretch(self.stream.clip, self._stored, (index, t), self._unstored))
@@ -98,40 +102,45 @@ class Session:
     def picture(self, involved: list[Any], findings: list[dict[str, Any]]) -> bytes | None:
         return self.shown and views.jpeg(*self.shown, self.privacy, involved, findings)
 
-    def _tell(self, incident: Incident, t: float, is_open: bool) -> None:
-        told = self._told.get(incident)
-        if told is None or not is_open or t - told.t >= _UPDATE_S:
-            event = self.stream.event(incident)
-            event = replace(event, id=told.event.id) if told else event
-            gist = event.kind, event.severity, event.tracks, len(event.findings)
-            is_news = told is None or gist != told.gist or not is_open
-            if told is None or is_news or (t - told.t >= _PROGRESS_S and event.end > told.event.end):
-                graver = told is None or told.event.kind != event.kind
-                entry = entry_of(
-                    event,
-                    is_open,
-                    marks=incident.marks(),
-                    jpeg=self.picture(event.tracks, event.findings) if graver else None,
-                )
-                if into := self._survivor(incident):
-                    entry.event["merged_into"] = into.event.id
-                self._desk.notice(entry, is_news)
-                told = self._told[incident] = _Told(event, gist, t, bool(told and told.filmed))
-        assert told
-        event = told.event
-        if not told.filmed and (
-            not is_open or t >= min(incident.end + self.watch.after_s, event.start + _LONGEST_CLIP_S)
-        ):
-            told.filmed = True
-            start_s, end_s = event.start - self.watch.before_s, min(incident.end + self.watch.after_s, t)
-            rows = pl.concat(self._recent, how="diagonal_relaxed") if self._recent else None
-            self._desk.order(ClipOrder(event, self.connection.tape.excerpt(), start_s, end_s, rows, self.privacy))
-        if not is_open:
-            del self._told[incident]
+    def _hand_over(self, incident: Incident) -> None:
+        """It has become part of another. The event that began first goes on, under its id."""
+        survivor, told = incident, self._told.pop(incident)
+        while survivor.merged_into:
+            survivor = survivor.merged_into
+        kept, *others = sorted(filter(None, [told, self._told.get(survivor)]), key=lambda one: one.event.start)
+        self._told[survivor] = kept
+        for other in others:
+            entry = entry_of(other.event, False)
+            self._desk.notice(replace(entry, event=entry.event | {"merged_into": kept.event.id}), True)
 
-    def _survivor(self, incident: Incident) -> _Told | None:
-        """The event that goes on, where two turned out to be one."""
-        other = incident.merged_into
-        while other and other.merged_into:
-            other = other.merged_into
-        return self._told.get(other) if other else None
+    def _tell(self, incident: Incident, t: float, is_open: bool) -> _Told:
+        told = self._told.get(incident)
+        if told and is_open and t - told.t < _UPDATE_S and len(incident.runs) == len(told.event.findings):
+            return told
+        event = self.stream.event(incident)
+        event = replace(event, id=told.event.id) if told else event
+        is_news = told is None or not is_open or _gist(event) != _gist(told.event)
+        if told and not is_news and (t - told.t < _PROGRESS_S or event.end <= told.event.end):
+            return told
+        graver = told is None or told.event.kind != event.kind
+        jpeg = self.picture(event.tracks, event.findings) if graver else None
+        self._desk.notice(entry_of(event, is_open, marks=incident.marks(), jpeg=jpeg), is_news)
+        told = self._told[incident] = replace(told, event=event, t=t) if told else _Told(event, t, event.start)
+        # The clip is to show what the event is named for.
+        if graver and (begun_s := event.findings[0]["start"]) > min(
+            told.filmed_until_s, told.film_from_s + _LONGEST_CLIP_S / 2
+        ):
+            told.film_from_s, told.filmed_until_s = begun_s, np.inf
+        return told
+
+    def _film(self, incident: Incident, told: _Told, t: float, is_open: bool) -> None:
+        until_s = min(incident.end + self.watch.after_s, told.film_from_s + _LONGEST_CLIP_S)
+        if told.filmed_until_s == np.inf and (t >= until_s or not is_open):
+            told.filmed_until_s, start_s = min(until_s, t), told.film_from_s - self.watch.before_s
+            rows = pl.concat(self._recent, how="diagonal_relaxed") if self._recent else None
+            excerpt = self.connection.tape.excerpt()
+            self._desk.order(ClipOrder(told.event, excerpt, start_s, told.filmed_until_s, rows, self.privacy))
+
+
+def _gist(event: Event) -> tuple[Any, ...]:
+    return event.kind, event.severity, event.tracks, len(event.findings)

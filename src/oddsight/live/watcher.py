@@ -1,15 +1,14 @@
 """A site's cameras, store and destinations, started and stopped together."""
 
-import ctypes
 import logging
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Self
 from zoneinfo import ZoneInfo
@@ -21,6 +20,7 @@ from oddsight.core.site import Site
 from oddsight.formats.site_file import SiteFile
 from oddsight.formats.streams import is_stream
 from oddsight.formats.video import Video
+from oddsight.live import housekeeping
 from oddsight.live.camera import Camera, Equipment
 from oddsight.live.clerk import Clerk
 from oddsight.live.couriers import Courier, Notifier, Undelivered, Webhook
@@ -40,7 +40,7 @@ from oddsight.store.outbox import Outbox
 from oddsight.store.state import State, expanded
 
 MOST_CAMERAS = 256
-_TIDY_S = 300.0
+_TIDY_S, _TRIM_S = 300.0, 10
 log = logging.getLogger(__name__)
 
 
@@ -212,7 +212,9 @@ class Watcher:
             camera.busy = False
 
     def _look_after(self) -> None:
-        while not self._stop.wait(1):
+        for second in takewhile(lambda _: not self._stop.wait(1), count(1)):
+            if second % _TRIM_S == 0:
+                housekeeping.return_free_memory()
             self.editor.reload()
             for camera in self.cameras.values():
                 camera.tick()
@@ -229,7 +231,6 @@ class Watcher:
                 tidied_s, watch, state = time.monotonic(), self.site.site.watch, self.state
                 with suppress(StoreError, OSError):  # The clerk reports these.
                     retention.tidy(state.database, state.node, state.clips, watch.keep_days, 1e9 * watch.keep_gb)
-            _return_free_memory()
 
     def _teach(self, camera: Camera, refit: bool = True) -> None:
         try:
@@ -270,10 +271,3 @@ def _fixed_part(site: Site) -> tuple[Any, ...]:
     cameras = {name: (entry.source, entry.loop, site.recognition(name)) for name, entry in site.cameras.items()}
     watch = site.watch.model_dump(include={"state", "database", "clips", "url", "models"})
     return cameras, watch, site.mqtt, site.webhooks, site.notify, site.timezone
-
-
-def _return_free_memory() -> None:
-    """glibc keeps what each thread has freed, which over months looks like a leak."""
-    if sys.platform == "linux":
-        with suppress(AttributeError):  # musl has no such function, and no such habit.
-            ctypes.CDLL(None).malloc_trim(0)

@@ -10,7 +10,7 @@ from oddsight.store.database import Database
 from oddsight.store.schema import events, outbox, pictures, reviews, suppressions
 
 Json = dict[str, Any]
-Review = Literal["new", "confirmed", "dismissed", "suppressed"]
+Review = Literal["new", "confirmed", "dismissed", "suppressed", "merged"]
 _LISTED = [events.c[name] for name in ("event", "open", "review", "label", "suppressed_by", "time_s")]
 
 
@@ -40,6 +40,7 @@ class Filter:
 
     def conditions(self) -> list[sa.ColumnElement[bool]]:
         wanted = [events.c[name] == value for name, value in vars(self).items() if value and not name.endswith("_s")]
+        wanted += [] if self.review else [events.c.review != "merged"]
         if self.since_s is not None:
             wanted.append(events.c.time_s >= self.since_s)
         if self.until_s is not None:
@@ -67,6 +68,9 @@ class Events:
             if not connection.execute(events.update().where(own).values(values)).rowcount:
                 first = {"id": event["id"], "node": self._node, "review": review, "suppressed_by": entry.suppressed_by}
                 connection.execute(events.insert().values(values | first))
+            elif "merged_into" in event:
+                unseen = events.c.review.in_(["new", "suppressed"])
+                connection.execute(events.update().where(own, unseen).values(review="merged", suppressed_by=None))
             elif not entry.suppressed_by:
                 revived = events.update().where(own, events.c.review == "suppressed")
                 connection.execute(revived.values(review="new", suppressed_by=None))

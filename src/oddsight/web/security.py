@@ -19,7 +19,7 @@ from oddsight.store.accounts import User, new_password
 
 COOKIE = "oddsight"
 _LOGIN_S = 14 * 86_400
-_TRIES_FROM_ADDRESS, _TRIES_AT_NAME, _TRIES_WITHIN_S, _MOST_COUNTED = 5, 30, 60.0, 10_000
+_TRIES_FROM_ADDRESS, _TRIES_AT_NAME, _TRIES_WITHIN_S, _MOST_COUNTED = 5, 10, 60.0, 10_000
 _MOST_BODY_BYTES = 1_000_000
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; "
