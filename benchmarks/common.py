@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,3 +84,13 @@ def run(main):
     main()
     if _fallen:
         sys.exit("\n".join(_fallen))
+
+
+def run_parts(arguments, *functions):
+    """Each takes the options and a scratch folder. `--only` chooses among them."""
+    parts = {part.__name__: part for part in functions}
+    arguments.add_argument("--only", nargs="*", choices=parts, default=parts)
+    options = arguments.parse_args()
+    for name in options.only:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](options, Path(folder))

@@ -223,17 +223,12 @@ def large_store(options, scratch):
 
 
 def main():
-    parts = {part.__name__: part for part in (cameras, recovery, kills, memory, large_store)}
     arguments = common.parser(__doc__)
-    arguments.add_argument("--only", nargs="*", choices=parts, default=parts)
     arguments.add_argument("--cameras", nargs="*", type=int, default=[8, 16])
-    arguments.add_argument("--seconds", type=float, default=130)
+    arguments.add_argument("--seconds", type=float, default=80)
     arguments.add_argument("--hours", type=float, default=24)
-    arguments.add_argument("--quiet-s", type=float, default=900)
-    options = arguments.parse_args()
-    for name in options.only:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[name](options, Path(folder))
+    arguments.add_argument("--quiet-s", type=float, default=1800)
+    common.run_parts(arguments, cameras, recovery, kills, memory, large_store)
 
 
 if __name__ == "__main__":

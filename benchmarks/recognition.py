@@ -1,8 +1,6 @@
 """The built-in recognisers: accuracy on clips and pictures, events in a scan, and their cost."""
 
 import statistics
-import tempfile
-from pathlib import Path
 
 import common
 import cv2
@@ -40,59 +38,59 @@ def shrunk_pictures(folder, scratch, height_px):
     return scratch / "small"
 
 
-def main():
-    arguments = common.parser(__doc__)
-    arguments.add_argument("--rounds", type=int, default=3)
-    options = arguments.parse_args()
+def clips(options, scratch):
     data = options.data
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        for name in ("fights/test", "fire/images", "firearms"):
-            metrics = measured(data / name, scratch)
-            common.held(f"{name}, AUC", metrics["auc"])
-            common.held(f"{name}, accuracy", metrics["accuracy"])
-        classes = [sorted(folder.iterdir()) for folder in (data / "fire/images").iterdir()]
-        unseen = [path for paths in classes for path in paths[len(paths) // 3 :]]
-        common.held("fire/images, the unseen two thirds, AUC", among(unseen, data / "fire/images", scratch)["auc"])
-        unseen = sorted((data / "firearms").glob("*/*"))[1::2]
-        common.held("firearms, the unseen half, AUC", among(unseen, data / "firearms", scratch)["auc"])
-        common.held(
-            "firearms, 150 px tall, AUC", measured(shrunk_pictures(data / "firearms", scratch, 150), scratch)["auc"]
-        )
-        fire = recognised(data / "fire/house.mp4")
-        common.row("house.mp4", *(f"{event.kind} from {event.start} s" for event in fire))
-        for name, kind in (("falls", "fall"), ("fights/test", "fight")):
-            events = recognised(data / name)
-            clips = {event.clip for event in events if event.kind == kind}
-            true = {path.stem for path in (data / name / kind).iterdir()}
-            common.held(f"{name}, share found by scan", len(clips & true) / len(true))
-            common.row(
-                name, "false", len(clips - true), "other kinds", [event.kind for event in events if event.kind != kind]
-            )
-        onsets = dict(pl.read_csv(data / "falls/onsets.csv").rows())
-        errors_s = [abs(event.start - onsets[event.clip]) for event in recognised(data / "falls/fall")]
-        common.row("falls, median error of the start, s", statistics.median(errors_s))
-        false, hours = [], 0
-        for name in CALM:
-            false += [f"{event.clip}: {event.kind}" for event in recognised(data / name)]
-            for path in [data / name] if name.endswith(".mp4") else (data / name).iterdir():
-                with Video(path) as video:
-                    hours += video.stated_duration_s / 3600
+    for name in ("fights/test", "fire/images", "firearms"):
+        metrics = measured(data / name, scratch)
+        common.held(f"{name}, AUC", metrics["auc"])
+        common.held(f"{name}, accuracy", metrics["accuracy"])
+    classes = [sorted(folder.iterdir()) for folder in (data / "fire/images").iterdir()]
+    unseen = [path for paths in classes for path in paths[len(paths) // 3 :]]
+    common.held("fire/images, the unseen two thirds, AUC", among(unseen, data / "fire/images", scratch)["auc"])
+    unseen = sorted((data / "firearms").glob("*/*"))[1::2]
+    common.held("firearms, the unseen half, AUC", among(unseen, data / "firearms", scratch)["auc"])
+    common.held(
+        "firearms, 150 px tall, AUC", measured(shrunk_pictures(data / "firearms", scratch, 150), scratch)["auc"]
+    )
+
+
+def events(options, scratch):
+    data = options.data
+    fire = recognised(data / "fire/house.mp4")
+    common.row("house.mp4", *(f"{event.kind} from {event.start} s" for event in fire))
+    for name, kind in (("falls", "fall"), ("fights/test", "fight")):
+        found = recognised(data / name)
+        named = {event.clip for event in found if event.kind == kind}
+        true = {path.stem for path in (data / name / kind).iterdir()}
+        common.held(f"{name}, share found by scan", len(named & true) / len(true))
         common.row(
-            "false incidents", len(false), f"in {hours:.3f} camera-hours", f"{len(false) / hours:.1f} an hour", *false
+            name, "false", len(named - true), "other kinds", [event.kind for event in found if event.kind != kind]
         )
-        scan = "scan", data / CALM[0], "-o", scratch / "result"
-        rounds = [
-            [common.oddsight_command(scratch, *scan, *flags) for flags in ([], ["--no-recognition"])]
-            for _ in range(options.rounds)
-        ]
-        if rounds:
-            with_s, without_s = (
-                statistics.median(cost.wall_s for cost in costs) for costs in zip(*rounds, strict=True)
-            )
-            common.row(
-                "scan of PETS, s", with_s, "without recognition", without_s, f"{with_s / without_s:.2f}x", rounds[0][0]
-            )
+    onsets = dict(pl.read_csv(data / "falls/onsets.csv").rows())
+    errors_s = [abs(event.start - onsets[event.clip]) for event in recognised(data / "falls/fall")]
+    common.row("falls, median error of the start, s", statistics.median(errors_s))
+    false, hours = [], 0
+    for name in CALM:
+        false += [f"{event.clip}: {event.kind}" for event in recognised(data / name)]
+        for path in [data / name] if name.endswith(".mp4") else (data / name).iterdir():
+            with Video(path) as video:
+                hours += video.stated_duration_s / 3600
+    common.row(
+        "false incidents", len(false), f"in {hours:.3f} camera-hours", f"{len(false) / hours:.1f} an hour", *false
+    )
+
+
+def cost(options, scratch):
+    scan = "scan", options.data / CALM[0], "-o", scratch / "result"
+    rounds = [
+        [common.oddsight_command(scratch, *scan, *flags) for flags in ([], ["--no-recognition"])] for _ in range(3)
+    ]
+    with_s, without_s = (statistics.median(one.wall_s for one in costs) for costs in zip(*rounds, strict=True))
+    common.row("scan of PETS, s", with_s, "without recognition", without_s, f"{with_s / without_s:.2f}x", rounds[0][0])
+
+
+def main():
+    common.run_parts(common.parser(__doc__), clips, events, cost)
 
 
 if __name__ == "__main__":

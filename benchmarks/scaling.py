@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -111,13 +110,7 @@ def workers(options, scratch):
 
 
 def main():
-    parts = {part.__name__: part for part in (start, commands, workers)}
-    arguments = common.parser(__doc__)
-    arguments.add_argument("--only", nargs="*", choices=parts, default=parts)
-    options = arguments.parse_args()
-    for name in options.only:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[name](options, Path(folder))
+    common.run_parts(common.parser(__doc__), start, commands, workers)
 
 
 if __name__ == "__main__":

@@ -145,5 +145,5 @@ def test_it_fits_a_phone(live, page, tab):
     page.set_viewport_size({"width": 360, "height": 700})
     opened(page, live, tab)
     if tab == "live":
-        page.wait_for_function("() => document.querySelector('img[alt=now]')?.naturalWidth > 0")
+        page.wait_for_function("() => document.querySelector('img[alt=now]')?.naturalWidth === 720")
     assert page.evaluate("() => document.documentElement.scrollWidth") <= 360

@@ -12,7 +12,7 @@ from oddsight.recognition import reel
 from oddsight.recognition.clip_judges import ClipJudge
 from oddsight.recognition.looks import Attention, Kind, Look
 
-FIGHT = Kind("fight", "a fight", doubt=0.5, proof=2.0)
+FIGHT = Kind("fight", "a fight", doubt=0.2, proof=1.6)
 SPAN_S = 2.13
 _SHORTEST_SHARE, _CLOSER, _PLAINLY_NOT = 0.6, 0.65, -1.0
 _LEAST_AGITATION = 4.0
@@ -45,7 +45,7 @@ class ActionSpotter:
             looks = self._judge(window)
             if self._needs_two and not self._steady and max(len(moment.people.ids) for moment in window) == 1:
                 # Someone who falls alone looks like half a fight. But the tracker may take two who grapple for one.
-                looks = [replace(look, probability=float(sigmoid(logit(look.probability) - 1))) for look in looks]
+                looks = [replace(look, probability=float(sigmoid(logit(look.probability) - 0.5))) for look in looks]
             return looks
         return []
 

@@ -63,19 +63,22 @@ class FallSpotter:
 
     def _notice(self, recent: reel.Reel) -> None:
         now = recent.now
-        if not (now.moving and len(now.people.ids)):
+        if not now.moving:
             return
         window = recent.last(_BEFORE_S)
         sudden = next(moment for moment in window if moment.t >= now.t - _SUDDEN_S)
-        for before, least in ((window[0], _SINKS_HEIGHTS), (sudden, _SINKS_SUDDENLY_HEIGHTS)):
-            ids, then, here = np.intersect1d(before.people.ids, now.people.ids, return_indices=True)
-            stood = before.people.boxes[then]
-            width, height = boxes.sizes(stood).T
-            sank = (now.people.boxes[here, 1] - stood[:, 1] > least * height) & (width < _UPRIGHT_SHAPE * height)
-            sank &= height >= _SMALLEST_PX
-            for person, box in zip(ids[sank].tolist(), stood[sank], strict=True):
-                if person not in self._descents and before.t >= self._cleared_s.get(person, -np.inf) - _SUDDEN_S:
-                    region = reel.square(boxes.centres(box), 1.8 * boxes.heights(box), now.frame.size)
+        suspects = [
+            (window[0], _sank(window[0], now, _SINKS_HEIGHTS)),
+            (sudden, _sank(sudden, now, _SINKS_SUDDENLY_HEIGHTS)),
+        ]
+        for before, people in [*suspects, (sudden, _vanished(window[-2:][0], now))]:
+            for person, box in zip(before.people.ids.tolist(), before.people.boxes, strict=True):
+                if person not in people or person in self._descents:
+                    continue
+                width, height = boxes.sizes(box)
+                is_news = before.t >= self._cleared_s.get(person, -np.inf) - _SUDDEN_S
+                if is_news and height >= _SMALLEST_PX and width < _UPRIGHT_SHAPE * height:
+                    region = reel.square(boxes.centres(box), 1.8 * height, now.frame.size)
                     self._descents[person] = _Descent(person, box, before.t, now.t, region)
 
     def _verdict(self, descent: _Descent, now: reel.Moment) -> Look:
@@ -92,6 +95,20 @@ class FallSpotter:
             log_odds = min(8 * (drop - _DOWN_HEIGHTS), 1.5) + (1.2 if _is_flat(box, now.people.joints[index]) else -3)
             log_odds += 0.5 * self._lying.log_odds([now], view) if log_odds > -1 else 0
         return Look(FALL.name, float(sigmoid(log_odds)), view, descent.stood_s, drop)
+
+
+def _sank(before: reel.Moment, now: reel.Moment, least_heights: float) -> list[int]:
+    ids, then, here = np.intersect1d(before.people.ids, now.people.ids, return_indices=True)
+    stood = before.people.boxes[then]
+    return ids[now.people.boxes[here, 1] - stood[:, 1] > least_heights * boxes.heights(stood)].tolist()
+
+
+def _vanished(before: reel.Moment, now: reel.Moment) -> list[int]:
+    """In the open: not behind someone, and not out of the picture's side. A quick fall can leave no other trace."""
+    corners, width = before.people.boxes, now.frame.size[0]
+    alone = boxes.covered(corners, now.people.boxes[np.isin(now.people.ids, before.people.ids)]).sum(axis=1) < 0.1
+    inside = (corners[:, 0] > 0.03 * width) & (corners[:, 2] < 0.97 * width)
+    return before.people.ids[alone & inside & ~np.isin(before.people.ids, now.people.ids)].tolist()
 
 
 def _is_flat(box: np.ndarray, joints: np.ndarray) -> bool:

@@ -32,6 +32,7 @@ export function toast(text) {
 }
 export const telling = (action) => (...values) => Promise.resolve(action(...values)).catch((error) => toast(error.message));
 
+export const BLANK = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'/%3E";
 export const words = (name) => name.replaceAll("-", " ");
 export const when = (time, parts = { dateStyle: "medium", timeStyle: "medium" }) =>
   new Date(time).toLocaleString(undefined, { ...parts, timeZone: session.timezone });

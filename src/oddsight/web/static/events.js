@@ -1,5 +1,5 @@
 // The queue, its timeline, and the event that is being reviewed.
-import { $, html, query, request, session, svg, telling, toast, when, words } from "./dom.js";
+import { $, BLANK, html, query, request, session, svg, telling, toast, when, words } from "./dom.js";
 
 let listed = [], next = null, chosen = null, shown = "", span = {}, asked = 0;
 const undoable = [];
@@ -53,7 +53,7 @@ const heading = (event) => html("div", { class: "top" },
   event.review !== "new" && html("span", { class: "badge info" }, event.review));
 
 const row = (event) => html("li", { class: `card ${event.severity}`, "data-id": event.id, onclick: telling(() => choose(event.id, true)) },
-  html("img", { src: `api/events/${event.id}/picture`, alt: "", loading: "lazy", onerror: ({ target }) => target.removeAttribute("src") }),
+  html("img", { src: `api/events/${event.id}/picture`, alt: "", loading: "lazy", onerror: ({ target }) => (target.src = BLANK) }),
   html("div", {}, heading(event), html("p", {}, event.reason), html("p", { class: "where" }, `${event.camera} · ${when(event.time)}`)));
 
 async function choose(id, byHand) {

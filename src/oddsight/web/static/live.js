@@ -1,5 +1,5 @@
 // The grid. Each tile asks for its next picture once the last has come, so a slow link only lowers the rate.
-import { $, html, query, session } from "./dom.js";
+import { $, BLANK, html, query, session } from "./dom.js";
 
 const tiles = new Map();
 
@@ -19,8 +19,8 @@ function tile(name) {
     picture.src = `api/picture?${query({ camera: name, at: Date.now() })}`;
   };
   picture.onload = () => setTimeout(next, Math.max(300, 60 * tiles.size));
-  picture.onerror = () => (picture.removeAttribute("src"), setTimeout(next, 2000));
-  next();
+  picture.onerror = () => (picture.src = BLANK);
+  picture.src = BLANK;
   $("#live").append(figure);
   return figure;
 }
