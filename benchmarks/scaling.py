@@ -41,6 +41,16 @@ def start(options, scratch):
         common.row(name, f"{sorted(common.oddsight_command(scratch, *arguments).wall_s for _ in range(5))[2]:.2f} s")
 
 
+def pets(options, scratch):
+    """Run it with ONEDNN_MAX_CPU_ISA=AVX2 for a processor that has neither AMX nor bfloat16."""
+    source, tracks = options.data / "pets2009/s2l1.mp4", scratch / "tracks.txt"
+    common.oddsight_command(scratch, "scan", video(source, scratch / "warm.mp4", "-t", "2"), "-o", scratch / "out")
+    tracking = common.oddsight_command(scratch, "track", source, "--no-pose", "-o", tracks)
+    metrics = oddsight.evaluate(tracks, common.every_row(source.with_suffix(".gt.txt"), scratch))
+    scanning = common.oddsight_command(scratch, "scan", source, "-o", scratch / "out")
+    common.row("PETS: track --no-pose, MOTA, IDF1, scan", tracking, metrics["mota"], metrics["idf1"], scanning)
+
+
 def commands(options, scratch):
     data, out = options.data, scratch / "out"
     as_hd = "-ss", "4", "-t", "6", "-vf", "scale=1920:1080,fps=25", "-c:v", "libx265", "-preset", "ultrafast"
@@ -110,7 +120,7 @@ def workers(options, scratch):
 
 
 def main():
-    common.run_parts(common.parser(__doc__), start, commands, workers)
+    common.run_parts(common.parser(__doc__), start, commands, workers, pets)
 
 
 if __name__ == "__main__":

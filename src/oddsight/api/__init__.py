@@ -14,23 +14,3 @@ from oddsight.api.teaching import teach
 from oddsight.api.tracking import track
 from oddsight.core.errors import InputError
 from oddsight.normality.plugin import Method
-
-__all__ = [
-    "InputError",
-    "Method",
-    "Scan",
-    "calibrate",
-    "compare",
-    "evaluate",
-    "flows",
-    "forecast",
-    "learn",
-    "models",
-    "recognize",
-    "scan",
-    "teach",
-    "track",
-    "user",
-    "watch",
-    "watching",
-]

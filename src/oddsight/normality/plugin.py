@@ -12,13 +12,13 @@ from oddsight.core.listener import Listener
 from oddsight.core.tracks import Recording, Tracks, chunks, subjects
 from oddsight.learning.calibration import Calibration, TailPrior
 from oddsight.learning.history import History
-from oddsight.normality import Lesson, Scorer, Validation
-from oddsight.normality.traffic import Traffic, passage_peaks
+from oddsight.normality import Scorer, Validation
+from oddsight.normality.traffic import OneForAll, Traffic, passage_peaks
 
 _HELD_OUT_EVERY = 5
 
 
-class Method(ABC):
+class Method(OneForAll, ABC):
     """Write `fit` and `score`. Calibration, alerts, smoothing and the model folder come with it."""
 
     history_s = 2.0
@@ -61,12 +61,6 @@ class Method(ABC):
         if raw.shape != (len(past.table),):
             raise SettingError(f"{type(self).__name__}.score gave the shape {raw.shape} for {len(past.table)} rows")
         return np.nan_to_num(raw, nan=np.nan, posinf=1e300, neginf=-1e300)[past.new]
-
-    def cameras(self) -> list[str]:
-        return list(self._traffic.cameras)
-
-    def lesson(self, camera: str, alerts_per_day: float) -> Lesson:
-        return self._traffic.lesson(camera, alerts_per_day)
 
     def scorer(self, recording: Recording, alerts_per_day: float) -> Scorer:
         return _Scorer(self, self.lesson(recording.camera, alerts_per_day).threshold)

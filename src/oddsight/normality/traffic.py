@@ -39,3 +39,15 @@ class Traffic:
     def lesson(self, camera: str, alerts_per_day: float) -> Lesson:
         watched_s, passages = self.cameras.get(camera, (0.0, 0))
         return Lesson(watched_s, int(passages), threshold_for(passages, watched_s, alerts_per_day))
+
+
+class OneForAll:
+    """The base of such methods."""
+
+    _traffic: Traffic
+
+    def cameras(self) -> list[str]:
+        return list(self._traffic.cameras)
+
+    def lesson(self, camera: str, alerts_per_day: float) -> Lesson:
+        return self._traffic.lesson(camera, alerts_per_day)

@@ -16,6 +16,8 @@ _BEFORE_S, _SUDDEN_S = 1.5, 0.6
 _SINKS_HEIGHTS, _SINKS_SUDDENLY_HEIGHTS = 0.25, 0.12
 _VERDICTS_S = (1.6, 2.1, 2.8, 3.6)
 _UPRIGHT_SHAPE, _SMALLEST_PX = 0.85, 50
+_CLEAR_PX = 150
+"""On the floor where someone smaller stood, X-CLIP sees bodies in shadows and signs."""
 _DOWN_HEIGHTS, _FLAT_SHAPE, _FLAT_TRUNK_RAD = 0.4, 1.0, np.radians(55)
 
 
@@ -90,7 +92,7 @@ class FallSpotter:
             drop = float(box[1] - descent.stood[1]) / height_px
         view = reel.square(boxes.centres(box), max(1.25 * boxes.sizes(box).max(), height_px), now.frame.size)
         if index is None:
-            log_odds = 1.2 * self._lying.log_odds([now], view)
+            log_odds = 1.2 * self._lying.log_odds([now], view) - 3 * max(1 - height_px / _CLEAR_PX, 0)
         else:
             log_odds = min(8 * (drop - _DOWN_HEIGHTS), 1.5) + (1.2 if _is_flat(box, now.people.joints[index]) else -3)
             log_odds += 0.5 * self._lying.log_odds([now], view) if log_odds > -1 else 0
@@ -107,7 +109,7 @@ def _vanished(before: reel.Moment, now: reel.Moment) -> list[int]:
     """In the open: not behind someone, and not out of the picture's side. A quick fall can leave no other trace."""
     corners, width = before.people.boxes, now.frame.size[0]
     alone = boxes.covered(corners, now.people.boxes[np.isin(now.people.ids, before.people.ids)]).sum(axis=1) < 0.1
-    inside = (corners[:, 0] > 0.03 * width) & (corners[:, 2] < 0.97 * width)
+    inside = (corners[:, 0] > 0.03 * width) & (corners[:, 2] < 0.97 * width) & (boxes.heights(corners) >= _CLEAR_PX)
     return before.people.ids[alone & inside & ~np.isin(before.people.ids, now.people.ids)].tolist()
 
 

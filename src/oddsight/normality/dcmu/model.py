@@ -14,13 +14,13 @@ from oddsight.learning import training
 from oddsight.learning.calibration import Calibration, TailPrior
 from oddsight.learning.history import History
 from oddsight.learning.regions import region_levels
-from oddsight.normality import Lesson, Scorer, Validation
+from oddsight.normality import Scorer, Validation
 from oddsight.normality.dcmu import stages, windows
 from oddsight.normality.dcmu.network import Dcmu as Network
 from oddsight.normality.dcmu.stages import DcmuSettings, Examples
 from oddsight.normality.dcmu.streams import IrregularityScorer, Predictor, Stream
 from oddsight.normality.dcmu.windows import Frame
-from oddsight.normality.traffic import Traffic, passage_peaks
+from oddsight.normality.traffic import OneForAll, Traffic, passage_peaks
 
 _MOST_LEARNED, _MOST_HELD_OUT, _FEWEST = 80_000, 2500, 30
 _HELD_OUT_EVERY = 8
@@ -31,7 +31,7 @@ _PRIOR = TailPrior(1.0, 0.4, 10)
 _WIDENINGS = np.geomspace(0.5, 4, 7)
 
 
-class Dcmu:
+class Dcmu(OneForAll):
     def __init__(self, settings: dict[str, Any], seed: int) -> None:
         self._settings, self._seed = DcmuSettings.parse(settings), seed
         with training.seeded(seed):
@@ -41,12 +41,6 @@ class Dcmu:
         self._widening = np.ones(self._settings.ahead, "f4")
         self._peaks: dict[str, np.ndarray] = {}
         """By camera: the highest irregularity in each held-out passage."""
-
-    def cameras(self) -> list[str]:
-        return list(self._traffic.cameras)
-
-    def lesson(self, camera: str, alerts_per_day: float) -> Lesson:
-        return self._traffic.lesson(camera, alerts_per_day)
 
     def learn(self, recordings: Sequence[Recording], listener: Listener, validation: Validation | None = None) -> None:
         if self.cameras():

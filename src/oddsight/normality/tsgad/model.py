@@ -20,8 +20,8 @@ from oddsight.learning import training
 from oddsight.learning.calibration import Calibration, TailPrior
 from oddsight.learning.settings import Settings
 from oddsight.learning.training import Schedule
-from oddsight.normality import Lesson, Scorer, Validation
-from oddsight.normality.traffic import Traffic, passage_peaks
+from oddsight.normality import Scorer, Validation
+from oddsight.normality.traffic import OneForAll, Traffic, passage_peaks
 from oddsight.normality.tsgad.gavae import GaVae
 from oddsight.normality.tsgad.pishgu import Pishgu
 from oddsight.normality.tsgad.windows import FRAME_S, Cut, Cutter
@@ -45,7 +45,7 @@ class TsgadSettings(Settings):
     pose_score: Literal["api", "elbo"] = "api"
 
 
-class Tsgad:
+class Tsgad(OneForAll):
     def __init__(self, settings: dict[str, Any], seed: int) -> None:
         self._settings, self._seed = TsgadSettings.parse(settings), seed
         with training.seeded(seed):
@@ -56,12 +56,6 @@ class Tsgad:
         self._api = np.zeros(2 * _SIZES[self._settings.size]["latent"], "f4")
         self._held_out = np.empty((0, 5))
         """For windows that were not trained on: the three raw signals, a number for the track, and the time."""
-
-    def cameras(self) -> list[str]:
-        return list(self._traffic.cameras)
-
-    def lesson(self, camera: str, alerts_per_day: float) -> Lesson:
-        return self._traffic.lesson(camera, alerts_per_day)
 
     def learn(self, recordings: Sequence[Recording], listener: Listener, validation: Validation | None = None) -> None:
         if self.cameras():
