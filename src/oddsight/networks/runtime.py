@@ -154,7 +154,7 @@ def _compiled(model: Any) -> Any:
     settings: dict[str, Any] = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False}
     if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():  # As Dask sets it, for one worker to a core.
         settings["INFERENCE_NUM_THREADS"] = int(threads)
-    # It picks bfloat16 even where oneDNN has been barred from using it, and then cannot compile.
+    # It picks bfloat16 and 8-bit activations even where oneDNN has been barred from them, and then cannot compile.
     if os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() in _WITHOUT_BFLOAT16:
-        settings["INFERENCE_PRECISION_HINT"] = "f32"
+        settings |= {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": 0}
     return core().compile_model(model, "CPU", settings)
