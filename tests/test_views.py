@@ -10,8 +10,11 @@ from replays import replayed
 from scenes import DOOR, film
 
 import oddsight
+from oddsight.analysers.base import Analyser
+from oddsight.core.observations import Observation
 from oddsight.core.tracks import Clip, confirmed
 from oddsight.core.views import ViewChange
+from oddsight.pipeline.analysers import ANALYSERS
 from oddsight.pipeline.camera_faults import FaultFinder
 from oddsight.store.database import Database
 from oddsight.store.events import Events, Filter
@@ -59,6 +62,24 @@ def test_an_ignored_area_hides_nobody_in_another_view(street, tmp_path, monkeypa
         tracks = oddsight.track(site)
     times_s = confirmed(tracks).filter(label="person")["t"]
     assert times_s.min() >= 6 and len(times_s) > 10
+
+
+def test_an_ignored_area_is_painted_only_in_the_view_that_it_was_drawn_on(street, tmp_path, request):
+    class Painted(Analyser):
+        uses_frames = True
+
+        def update(self, chunk):
+            painted = [one.t for one in chunk.frames if one.frame.grey()[350:450, 110:690].std() == 0]
+            return [Observation("test", "painted", t, t, 1.0, reason="Painted") for t in painted]
+
+    ANALYSERS.append(Painted)
+    request.addfinalizer(ANALYSERS.pop)
+    for hour, pictures in enumerate([[street.empty] * 10, mirrored([street.empty] * 10)]):
+        film(tmp_path / f"in/ch01_20260301_1{hour}0000.mp4", pictures, 5)
+    zone = '[cameras.a.zones.road]\nkind = "ignore"\npolygon = [[100, 340], [700, 340], [700, 460], [100, 460]]'
+    (site := tmp_path / "site.toml").write_text(zone)
+    events = oddsight.scan(tmp_path / "in", site=site, recognition=False, pose=False).events
+    assert sorted((event.time.hour, event.kind) for event in events) == [(10, "painted"), (11, "camera-moved")]
 
 
 def test_zones_hold_again_once_the_camera_is_turned_back(street, kinds):

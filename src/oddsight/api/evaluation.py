@@ -13,7 +13,7 @@ from oddsight.core.listener import Listener
 from oddsight.core.settings import FALSE_ALERTS_PER_HOUR
 from oddsight.formats.atomic import staged_file
 from oddsight.formats.span_labels import has_spans
-from oddsight.formats.spill_store import LazyRecordings
+from oddsight.formats.spill_store import ConfirmedRecordings
 from oddsight.pipeline import footage
 from oddsight.pipeline.inputs import find_inputs
 lazy from oddsight.evaluation import incidents, protocols, recognition
@@ -77,7 +77,7 @@ def _of_forecast(result: Path, truth: Path, plot: AnyPath | None, choices: Table
     reading = reading_from({**choices}, paths=[truth])
     refuse_unused(choices, reading.tables, [found := find_inputs([truth], reading.tables)])
     tracks = footage.load(found, reading, Listener()).spilled
-    quality = forecast_quality(pl.scan_parquet(result, glob=False), LazyRecordings(tracks))
+    quality = forecast_quality(pl.scan_parquet(result, glob=False), ConfirmedRecordings(tracks))
     if target:
         series = [charts.Series([0, 1], [0, 1], 0), charts.Series(LEVELS, quality.coverage)]
         figure = charts.chart(series, "The chance that a region holds", "Share of true end points inside it")

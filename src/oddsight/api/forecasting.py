@@ -12,7 +12,7 @@ from oddsight.api.unused_options import refuse_unused
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.formats.atomic import staged_file
-from oddsight.formats.spill_store import LazyRecordings, SpillStore
+from oddsight.formats.spill_store import ConfirmedRecordings, SpillStore
 from oddsight.pipeline import footage
 from oddsight.pipeline.inputs import find_inputs
 from oddsight.pipeline.models import load_model
@@ -58,7 +58,7 @@ def forecast(
     tables: list[pl.LazyFrame] = []
     with listener.task("Forecasting", sum(one.rows for one in recordings)) as report:
         done = 0
-        for recording in LazyRecordings(recordings):
+        for recording in ConfirmedRecordings(recordings):
             tables += map(spill.put, forecast_tables(recording, stored.model))
             report(done := done + len(recording.tracks))
     if not tables:

@@ -83,7 +83,7 @@ def learn(
         loaded = footage.load(normal, reading, listener, stored.known)
         checks, stored.known = None, loaded.known
         if validation:
-            recordings = LazyRecordings(footage.load(others, reading, listener, loaded.known).spilled)
+            recordings = ConfirmedRecordings(footage.load(others, reading, listener, loaded.known).spilled)
             checks = Validation(recordings, None)
             if validation_labels:
                 labels = read_labels(Path(validation_labels), reading.tables)

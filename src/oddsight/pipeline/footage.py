@@ -1,7 +1,7 @@
 """Any mix of videos, folders and track files to recordings with tracks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -12,6 +12,7 @@ from oddsight.analysers.actions.config import RecognitionConfig
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.listener import Listener
 from oddsight.core.tracks import Clip, Recording, duration_words
+from oddsight.core.views import CameraFault
 from oddsight.formats.spill_store import SpilledRecording, SpillStore
 from oddsight.formats.track_columns import TableOptions
 from oddsight.formats.track_files import StoredClip, people_in_one_clip, read_clips
@@ -20,7 +21,7 @@ from oddsight.geometry.earth import LocalMap
 from oddsight.pipeline.cameras import likely_camera, with_cameras
 from oddsight.pipeline.frame_stage import FrameOptions
 from oddsight.pipeline.inputs import Inputs, clip_names, find_inputs, is_site_file, printable
-from oddsight.pipeline.joining import Piece, recordings_of
+from oddsight.pipeline.joining import Piece, in_order_with_faults, recordings_of
 from oddsight.pipeline.masking import Mask
 from oddsight.pipeline.networks import Networks
 from oddsight.pipeline.preparation import on_map, prepared
@@ -73,10 +74,10 @@ class ReadOptions:
             return self.recognition_config
         return self.recognition_config.under(self.site.site, camera)
 
-    def frame_options(self, camera: str, start: datetime | None) -> FrameOptions:
+    def frame_options(self, camera: str, start: datetime | None, faults: Sequence[CameraFault] = ()) -> FrameOptions:
         if not self.analyses_frames:
             return FrameOptions()
-        mask = Mask.of_camera(self.site.site if self.site else None, camera, start)
+        mask = Mask.of_camera(self.site.site if self.site else None, camera, start).off_during(faults)
         return FrameOptions.of(self.recognition_for(camera), mask)
 
     def likely_frame_options(self, video: Path, start: datetime | None) -> FrameOptions:
@@ -118,7 +119,7 @@ def load(
     pieces = _pieces(inputs, reading, listener, spill, footage.cautions, rejected)
     by_camera = _by_camera(_with_people_together(pieces, spill), inputs.names, footage.known)
     for group in by_camera.values():
-        group[:] = [_analysed_for_its_camera(piece, inputs, reading, listener) for piece in group]
+        group[:] = [_analysed_for_its_camera(piece, inputs, reading, listener) for piece in in_order_with_faults(group)]
     with listener.task("Reading", len(by_camera)) as report:
         for done, (camera, group) in enumerate(sorted(by_camera.items()), start=1):
             recordings = [
@@ -192,10 +193,10 @@ def _pieces(
 
 
 def _analysed_for_its_camera(piece: Piece, inputs: Inputs, reading: ReadOptions, listener: Listener) -> Piece:
-    """A video is analysed again if it has turned out to be of a camera with other ignored areas or phrases."""
+    """A video is analysed again if its camera has other ignored areas or phrases than was likely, or was moved."""
     if (video := inputs.videos.get(piece.path)) is None:
         return piece
-    options = reading.frame_options(piece.clip.camera, piece.clip.start)
+    options = reading.frame_options(piece.clip.camera, piece.clip.start, piece.clip.faults)
     if options.fingerprint == reading.likely_frame_options(piece.path, piece.clip.start).fingerprint:
         return piece
     tracked = next(tracked_videos({video: options}, reading.networks, reading.workers, listener, reading.causal))

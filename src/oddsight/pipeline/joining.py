@@ -30,11 +30,15 @@ class Piece:
     stated_camera: str = ""
 
 
-def recordings_of(pieces: list[Piece], window: TimeWindow, causal: bool) -> Iterator[Recording]:
-    """Of one camera, by time."""
+def in_order_with_faults(pieces: list[Piece]) -> list[Piece]:
+    """One camera's pieces by time, each with the spans in which the camera was blocked or moved."""
     pieces = sorted(pieces, key=lambda piece: round(piece.clip.start.timestamp(), 3) if piece.clip.start else np.inf)
     finder = FaultFinder()
-    pieces = [replace(piece, clip=finder.with_faults(piece.clip)) for piece in pieces]
+    return [replace(piece, clip=finder.with_faults(piece.clip)) for piece in pieces]
+
+
+def recordings_of(pieces: list[Piece], window: TimeWindow, causal: bool) -> Iterator[Recording]:
+    """From one camera's pieces, in order of time."""
     for run in _consecutive_runs(pieces):
         whole = _joined(run, causal)
         if recording := window.cut(whole) if window else whole:

@@ -15,6 +15,7 @@ from oddsight.core import schedule
 from oddsight.core.frame import Size
 from oddsight.core.observations import Observation
 from oddsight.core.scene import People
+from oddsight.core.views import CameraFault
 from oddsight.geometry import boxes
 from oddsight.geometry.polygons import depths_inside
 
@@ -32,6 +33,8 @@ class Mask:
     timezone: str | None = None
     start: datetime | None = None
     """The wall clock at time 0, if a zone's schedule needs it and it is known."""
+    off_spans_s: Sequence[tuple[float, float]] = ()
+    """When the camera showed another view than the one that the zones were drawn on."""
 
     @classmethod
     def of_camera(cls, site: Site | None, camera: str | None, start: datetime | None) -> Mask:
@@ -41,6 +44,10 @@ class Mask:
         if site and any(zone.schedule for zone in zones):
             return cls(zones, site.timezone, start)
         return cls(zones)
+
+    def off_during(self, faults: Sequence[CameraFault]) -> Mask:
+        spans_s = [(fault.start_s, fault.end_s) for fault in faults if fault.name == "moved"]
+        return replace(self, off_spans_s=spans_s) if self.zones and spans_s else self
 
     def applied(self, tracked: TrackedFrame) -> TrackedFrame:
         """With those areas grey, and without the people who stand in them."""
@@ -63,6 +70,8 @@ class Mask:
         return bool(_inside_any(centre, self._polygons_at(observation.end))[0])
 
     def _polygons_at(self, t: float) -> list[np.ndarray]:
+        if any(start_s <= t <= end_s for start_s, end_s in self.off_spans_s):
+            return []
         return [np.array(zone.polygon) for zone in self.zones if self._is_active(zone, t)]
 
     def _is_active(self, zone: Zone, t: float) -> bool:

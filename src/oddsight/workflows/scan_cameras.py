@@ -51,7 +51,7 @@ def scan_footage(
     """With no `models`, each camera is learned from its own footage: all at once, or as it goes if `causal`."""
     share = alerts_per_day and alerts_per_day / max(len(models), 1)
     batches = [
-        model.score_batch(LazyRecordings(footage.spilled), share, listener)
+        model.score_batch(ConfirmedRecordings(footage.spilled), share, listener)
         for model in models
         if isinstance(model, BatchModel)
     ]
