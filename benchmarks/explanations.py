@@ -3,7 +3,8 @@
 import common
 import numpy as np
 
-from oddsight.analysers.actions import activities, attribution, crops, objects
+from oddsight.analysers import crops
+from oddsight.analysers.actions import activities, attribution, objects
 from oddsight.analysers.actions.config import RecognitionConfig
 from oddsight.analysers.actions.settings import ACTIVITIES
 from oddsight.networks.recognisers import Encoders

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from scenes import film
 
 import oddsight
-from oddsight.analysers.actions import attribution, clip_classifiers, crops, objects
+from oddsight.analysers import crops
+from oddsight.analysers.actions import attribution, clip_classifiers, objects
 from oddsight.analysers.actions.activities import FIGHT, ActivityRecogniser, busiest_regions
 from oddsight.analysers.actions.analyser import ActionAnalyser
 from oddsight.analysers.actions.confirmation import Confirmations

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from scenes import film
 
 import oddsight
-from oddsight.analysers.actions import crops
+from oddsight.analysers import crops
 from oddsight.analysers.actions.taught import backbones, networks, views
 from oddsight.analysers.actions.taught.model import corrected
 from oddsight.analysers.actions.taught.settings import teaching

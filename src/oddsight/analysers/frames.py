@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from oddsight.core.frame import Frame, Size, scaled_to_area
-from oddsight.core.scene import People
+from oddsight.core.scene import Objects, People
 
 STEP_S = 0.095
 """Analysers get at most ten frames a second."""
@@ -24,6 +24,7 @@ class TrackedFrame:
     moving: bool = True
     grey: np.ndarray | None = None
     """At any scale, if it is at hand."""
+    objects: Objects = field(default_factory=Objects)
     _flow: tuple[float, np.ndarray] | None = None
 
     @property

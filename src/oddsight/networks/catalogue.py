@@ -34,6 +34,13 @@ OBJECTS = Entry(
     "Apache-2.0",
     "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
 )
+PICTURES = Entry(
+    "People down, smoke, collisions, objects",
+    "google/siglip-base-patch16-224",
+    "Zhai et al. 2023",
+    "Apache-2.0",
+    "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+)
 FAST_BACKBONE = Entry(
     "teach: cgru",
     "timm/resnet18.a1_in1k",
@@ -55,5 +62,5 @@ ATTENTION = Entry(
     "Apache-2.0",
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 )
-NETWORKS = (DETECTOR, POSE, CLIPS, OBJECTS, FAST_BACKBONE, DEEP_BACKBONE, ATTENTION)
+NETWORKS = (DETECTOR, POSE, CLIPS, OBJECTS, PICTURES, FAST_BACKBONE, DEEP_BACKBONE, ATTENTION)
 REVISIONS = {entry.name: entry.revision for entry in NETWORKS if entry.revision}

@@ -1,4 +1,4 @@
-"""The networks that recognition runs: X-CLIP on clips, OWL-ViT on pictures, and DINO for one of the inputs."""
+"""The networks that recognition runs: X-CLIP on clips, OWL-ViT and SigLIP on pictures, and DINO for one input."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 
 from oddsight.formats.cache import CacheEntry
 from oddsight.networks import catalogue, hub, runtime
-lazy from oddsight.networks import vision_language
+lazy from oddsight.networks import convert_siglip, vision_language
 
 
 class Encoders:
@@ -15,6 +15,7 @@ class Encoders:
         self.device = device
         self.clips = runtime.Pretrained(catalogue.CLIPS.name, "oddsight.networks.vision_language:xclip", device)
         self.objects = runtime.Pretrained(catalogue.OBJECTS.name, "oddsight.networks.vision_language:owlvit", device)
+        self.pictures = runtime.Pretrained(catalogue.PICTURES.name, "oddsight.networks.convert_siglip:siglip", device)
         self.attention = runtime.Pretrained(
             catalogue.ATTENTION.name, "oddsight.networks.convert_attention:dino", device
         )
@@ -25,6 +26,7 @@ def embedded(model: str, phrases: tuple[str, ...]) -> np.ndarray:
     """A text embedding for each phrase. They are cached on disk, so that PyTorch loads only for new phrases."""
 
     def embed(folder: Path) -> None:
-        np.save(folder / "phrases.npy", vision_language.embedded(hub.fetch(model), list(phrases)))
+        family = convert_siglip if model == catalogue.PICTURES.name else vision_language
+        np.save(folder / "phrases.npy", family.embedded(hub.fetch(model), list(phrases)))
 
     return np.load(CacheEntry("networks", repr((runtime.fingerprint(model), phrases))).get(embed) / "phrases.npy")

@@ -69,7 +69,7 @@ class FrameStage:
         self._frame_times_s.append(t)
         if self._analysers and isinstance(item, MotionResult) and t - self._analysed_s >= STEP_S:
             self._analysed_s = t
-            tracked = TrackedFrame(item.frame, self._tracker.people(t), item.moving, item.grey)
+            tracked = TrackedFrame(item.frame, self._tracker.people(t), item.moving, item.grey, self._tracker.objects())
             self._analyse(Chunk(t, frames=[self.mask.applied(tracked)]))
 
     def take(self, is_last: bool = False) -> FrameResults:

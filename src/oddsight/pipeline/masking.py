@@ -60,7 +60,8 @@ class Mask:
             bgr=cache(lambda: _painted(source.bgr(), polygons, size)),
         )
         grey = None if tracked.grey is None else _painted(tracked.grey, polygons, size)
-        return TrackedFrame(frame, _outside(tracked.people, polygons), tracked.moving, grey)
+        objects = tracked.objects[~_inside_any(_feet(tracked.objects.boxes), polygons)]
+        return TrackedFrame(frame, _outside(tracked.people, polygons), tracked.moving, grey, objects)
 
     def hides(self, observation: Observation, size: Size) -> bool:
         """Light spills over a zone's edge, so a region that is centred on the zone is of what the zone hides."""
@@ -97,9 +98,12 @@ def _inside_any(points: np.ndarray, polygons: list[np.ndarray]) -> np.ndarray:
     return inside
 
 
+def _feet(corners: np.ndarray) -> np.ndarray:
+    return np.column_stack([boxes.centres(corners)[:, 0], corners[:, 3]])
+
+
 def _outside(people: People, polygons: list[np.ndarray]) -> People:
-    feet = np.column_stack([boxes.centres(people.boxes)[:, 0], people.boxes[:, 3]])
-    kept = ~_inside_any(feet, polygons)
+    kept = ~_inside_any(_feet(people.boxes), polygons)
     return People(
         people.ids[kept], people.boxes[kept], people.joints[kept], people.unseen_s[kept], people.has_track[kept]
     )

@@ -19,7 +19,7 @@ from oddsight.core.frame import (
     Size,
 )
 from oddsight.core.pose import PoseNetwork
-from oddsight.core.scene import People
+from oddsight.core.scene import Objects, People
 from oddsight.detection.key_frames import KeyFrames
 from oddsight.detection.motion import MotionResult, SkippedFrame
 from oddsight.detection.scheduler import DetectorScheduler
@@ -92,6 +92,15 @@ class Tracker:
             np.array([target.joints for target in targets]),
             np.array([target.undetected_s(t) for target in targets]),
             np.array([target.has_track for target in targets]),
+        )
+
+    def objects(self) -> Objects:
+        targets = [target for target in self._visible() if not target.is_person]
+        return Objects(
+            np.array([target.id for target in targets], int),
+            boxes_of(targets),
+            np.array([target.label for target in targets], int),
+            np.array([target.has_track for target in targets], bool),
         )
 
     def _new_log(self) -> TrackStateLog:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from oddsight.analysers.actions import crops, objects
+from oddsight.analysers import crops
+from oddsight.analysers.actions import objects
 from oddsight.analysers.actions.analyser import ActionAnalyser
 from oddsight.analysers.actions.config import RecognitionConfig
 from oddsight.analysers.actions.predictions import Prediction

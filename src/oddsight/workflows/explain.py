@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from oddsight.analysers.actions import attribution, crops
+from oddsight.analysers import crops
+from oddsight.analysers.actions import attribution
 from oddsight.analysers.actions.clip_classifiers import ClipClassifier
 from oddsight.analysers.actions.config import RecognitionConfig
 from oddsight.analysers.actions.settings import ACTIVITIES

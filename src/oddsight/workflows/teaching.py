@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsight.analysers.actions import crops, objects
+from oddsight.analysers import crops
+from oddsight.analysers.actions import objects
 from oddsight.analysers.actions.taught import learners, views
 from oddsight.analysers.actions.taught.model import softmax
 from oddsight.analysers.actions.taught.settings import TEACHING, Teaching

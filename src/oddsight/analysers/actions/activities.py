@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsight.analysers.actions import crops
+from oddsight.analysers import crops
 from oddsight.analysers.actions.clip_classifiers import ClipClassifier
 from oddsight.analysers.actions.predictions import Kind, Prediction
 from oddsight.analysers.actions.scheduling import InferenceScheduler

@@ -16,7 +16,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oddsight.analysers.actions import clip_classifiers, crops, objects
+from oddsight.analysers import crops
+from oddsight.analysers.actions import clip_classifiers, objects
 from oddsight.analysers.actions.taught import fine_tuning, networks, views
 from oddsight.analysers.actions.taught.model import Taught
 from oddsight.analysers.frames import TrackedFrame, Window

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from oddsight.analysers.actions import crops
+from oddsight.analysers import crops
 from oddsight.analysers.actions.settings import ACTIVITIES, FIRES
 from oddsight.analysers.frames import Window
 from oddsight.formats.model_folder import read_model

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from oddsight.analysers.actions import activities, clip_classifiers, crops, falls, fire, objects
+from oddsight.analysers import crops
+from oddsight.analysers.actions import activities, clip_classifiers, falls, fire, objects
 from oddsight.analysers.actions.analyser import ActionAnalyser
 from oddsight.analysers.actions.predictions import Kind
 from oddsight.analysers.actions.scheduling import Recogniser

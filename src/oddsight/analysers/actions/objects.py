@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from oddsight.analysers.actions import crops
+from oddsight.analysers import crops
 from oddsight.analysers.actions.predictions import Kind, Prediction
 from oddsight.analysers.actions.scheduling import InferenceScheduler
 from oddsight.analysers.actions.settings import OBJECTS

@@ -5,7 +5,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from oddsight.analysers.actions import crops
+from oddsight.analysers import crops
 from oddsight.analysers.actions.settings import CONFIRMATION
 from oddsight.analysers.frames import TrackedFrame
 

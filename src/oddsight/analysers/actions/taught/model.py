@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from oddsight.analysers.actions import clip_classifiers, crops, objects
+from oddsight.analysers import crops
+from oddsight.analysers.actions import clip_classifiers, objects
 from oddsight.analysers.actions.predictions import Kind, Prediction
 from oddsight.analysers.actions.taught import views
 from oddsight.analysers.actions.taught.settings import AT_USE, Teaching, teaching

@@ -5,7 +5,7 @@ from itertools import count
 import cv2
 import numpy as np
 
-from oddsight.analysers.actions import crops
+from oddsight.analysers import crops
 from oddsight.analysers.actions.activities import busiest_regions
 from oddsight.analysers.actions.taught.settings import TEACHING, Teaching
 from oddsight.analysers.frames import TrackedFrame, Window, dense_flow
