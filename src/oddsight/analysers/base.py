@@ -18,13 +18,16 @@ if TYPE_CHECKING:
     from oddsight.analysers.trajectory import Forecaster, Model
     from oddsight.core.site import Camera, Site
 
+Memory = dict[str, np.ndarray]
 _NO_TRACKS = pl.DataFrame()
 _UNKNOWN = Recording((Clip("", "", np.zeros(1)),), (0.0,), _NO_TRACKS)
 
 
 @dataclass(frozen=True)
 class Context:
-    """What an analyser may know. One that `uses_frames` gets only `recognition`, since its results are cached."""
+    """What an analyser may know. One that `uses_frames` has its results cached, so it gets only
+    `recognition`, `guards_objects` and the size of the picture.
+    """
 
     recording: Recording = _UNKNOWN
     """For its camera, clips and ground. Its rows come in chunks."""
@@ -34,6 +37,8 @@ class Context:
     forecaster: Forecaster | None = None
     alerts_per_day: float = ALERTS_PER_DAY
     recognition: RecognitionConfig | None = None
+    guards_objects: bool = False
+    """Whether the camera may have a protected zone."""
 
     @property
     def camera(self) -> Camera | None:
@@ -53,6 +58,8 @@ class Chunk:
     is_last: bool = False
     other_view_spans_s: Sequence[tuple[float, float]] = ()
     """When the camera showed, or may have shown, another view than the one that its zones and lines were drawn on."""
+    cues: Sequence[Observation] = ()
+    """With `tracks`: those of the analysers that use frames, sorted by `end`."""
 
 
 class Analyser(ABC):
@@ -68,6 +75,17 @@ class Analyser(ABC):
     def applies(cls, context: Context) -> bool:
         """For one that `uses_frames`. If none applies, a scan can use the tracks that another command cached."""
         return True
+
+    @classmethod
+    def prepare(cls, context: Context) -> None:
+        """Load its networks now. A live camera cannot wait for that when it first needs them."""
+
+    def memory(self, with_pictures: bool) -> Memory:
+        """What it has learned of the view, for a live camera to keep over a restart. The names are its own."""
+        return {}
+
+    def recall(self, memory: Memory) -> None:  # noqa: B027
+        """Before the first chunk. It holds the names of all analysers, or none."""
 
     def reconfigure(self, context: Context) -> None:
         """The site file was edited, or the camera has another model, while it runs."""

@@ -56,7 +56,7 @@ def watching(
         host: The address to listen on. "0.0.0.0" opens the page to the network.
         speed: Play files this many times as fast, or as fast as possible at infinity. At any speed but 1, no frame
             is dropped.
-        recognition: Look for fights, fire, firearms, falls and the site's phrases.
+        recognition: Look for fights, fire, smoke, firearms, falls, collisions, objects and the site's phrases.
         listener: Gets progress and warnings. By default, warnings become Python warnings.
         **choices: The network options that `help(oddsight)` lists.
 
@@ -132,7 +132,7 @@ def watch(
         host: The address to listen on. "0.0.0.0" opens the page to the network.
         speed: Play files this many times as fast, or as fast as possible at infinity. At any speed but 1, no frame
             is dropped.
-        recognition: Look for fights, fire, firearms, falls and the site's phrases.
+        recognition: Look for fights, fire, smoke, firearms, falls, collisions, objects and the site's phrases.
         listener: Gets progress and warnings. By default, warnings become Python warnings.
         **choices: The network options that `help(oddsight)` lists.
 

@@ -130,7 +130,7 @@ def scan(
             that a track-vae model then keeps its own threshold.
         causal: Use and learn from no later frame, as a live camera must.
         privacy: "blur" blurs the people in the report, and "skeleton" draws no source pixels.
-        recognition: Look for fights, fire, firearms, falls and the site's phrases.
+        recognition: Look for fights, fire, smoke, firearms, falls, collisions, objects and the site's phrases.
         explain: Draw what the network looked at: "activation", "saliency", "contours" or "filters".
         settings: Changes to the settings of `model`, where its method allows them.
         attributes: A table of facts about each camera, for the context table.

@@ -18,7 +18,9 @@ Inputs = Annotated[
 Causal = Annotated[bool, typer.Option("--causal", help="Use and learn from no later frame, as a live camera must.")]
 PrivacyMode = Annotated[Privacy, typer.Option(help="Blur people, or draw no source pixels at all.")]
 Explain = Annotated[Explanation | None, typer.Option(help="Draw what the network looked at in what it recognised.")]
-Recognition = Annotated[bool, typer.Option(help="Look for fights, fire, firearms, falls and phrases.")]
+Recognition = Annotated[
+    bool, typer.Option(help="Look for fights, fire, smoke, firearms, falls, collisions, objects and phrases.")
+]
 SiteFile = Annotated[Path, typer.Argument(help="The site file (TOML).")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 ReportFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the report and the tables.")]

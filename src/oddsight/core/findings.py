@@ -9,14 +9,20 @@ import polars as pl
 
 SLOW_KINDS = ("wandering", "slow-linear", "stationary")
 RECOGNISED = ("fire", "firearm", "fight", "fall")
+"""What `recognize` tells apart."""
+OBJECT_KINDS = ("object-removed", "object-left")
+SCENE_KINDS = ("smoke", "collision", *OBJECT_KINDS)
+SELECTABLE_KINDS = (*RECOGNISED, *SCENE_KINDS)
+"""A site file's `recognize` chooses among these."""
 RULE_KINDS = ("touch", "zone-entry", "loitering", "line-crossing", "occupancy", "zone-approach")
-CRITICAL_KINDS = (*RECOGNISED, "touch")
+_DANGERS = ("fire", "firearm", "fight", "smoke", "collision", "fall")
+CRITICAL_KINDS = (*_DANGERS, "touch")
 KINDS = (
-    *(*RECOGNISED, *RULE_KINDS),
-    *("running", "wrong-way", "unusual-object", "unusual-place", "unusual-time", "unusual-pose"),
+    *(*_DANGERS, *OBJECT_KINDS, *RULE_KINDS),
+    *("running", "wrong-way", "unusual-object", "unusual-place", "unusual-route", "unusual-time", "unusual-pose"),
     *(*SLOW_KINDS, "unusual-motion"),
 )
-"""In order of priority: an event takes the first kind among its findings. Users' own follow `RECOGNISED`."""
+"""In order of priority: an event takes the first kind among its findings. Users' own follow `fall`."""
 
 CAMERA_KINDS = tuple(f"camera-{fault}" for fault in ("offline", "blocked", "moved", "frozen", "failing"))
 
@@ -42,7 +48,7 @@ WORTH_NOTING = 0.3
 
 
 def rank_of(kind: str) -> float:
-    return KINDS.index(kind) if kind in KINDS else len(RECOGNISED) - 0.5
+    return KINDS.index(kind) if kind in KINDS else len(_DANGERS) - 0.5
 
 
 def evidence_table(rows: np.ndarray, scores: np.ndarray, alerting: np.ndarray, **facts: Any) -> pl.DataFrame:
@@ -98,6 +104,8 @@ class Finding(TypedDict):
     reason: str
     box: NotRequired[list[float]]
     """Where the picture shows it."""
+    before: NotRequired[float]
+    """For an object that was left or removed: when its place last looked as it had."""
 
 
 class Mark(TypedDict):

@@ -1,10 +1,12 @@
 """What every analyser reports."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-TRAJECTORY, RULES, ACTIONS, CAMERA = "trajectory", "rules", "actions", "camera"
+import numpy as np
+
+TRAJECTORY, RULES, ACTIONS, SCENE, CAMERA = "trajectory", "rules", "actions", "scene", "camera"
 """The sources of the built-in analysers."""
 
 
@@ -55,10 +57,24 @@ class Observation:
     """A sentence for a person. The built-in signals have theirs in `events.wording`."""
     rank: int = 0
     """Orders the kinds that users add."""
+    is_cue: bool = False
+    """A cue raises no event. An analyser that knows the site and the tracks may make an observation of it."""
+    before_s: float | None = None
+    """For a change: when its region last looked as it had."""
+    before: np.ndarray | None = field(default=None, compare=False, repr=False)
+    """The empty view of that time, since a live camera may no longer have the footage. It is never stored."""
 
 
 def shifted(observations: Iterable[Observation], by_s: float) -> list[Observation]:
-    return [replace(one, start=one.start + by_s, end=one.end + by_s) for one in observations]
+    return [
+        replace(
+            one,
+            start=one.start + by_s,
+            end=one.end + by_s,
+            before_s=None if one.before_s is None else one.before_s + by_s,
+        )
+        for one in observations
+    ]
 
 
 def with_track_ids(observations: Iterable[Observation], ids: Mapping[int, int]) -> list[Observation]:

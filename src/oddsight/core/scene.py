@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from oddsight.core.frame import CYCLES, LABELS, VEHICLES
 from oddsight.core.pose import JOINTS
+
+_TRAFFIC = [LABELS.index(label) for label in (*CYCLES, *VEHICLES)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,3 +36,8 @@ class Objects:
 
     def __getitem__(self, which: np.ndarray) -> Objects:
         return Objects(self.ids[which], self.boxes[which], self.labels[which], self.has_track[which])
+
+    @property
+    def vehicles(self) -> Objects:
+        """With the cycles."""
+        return self[np.isin(self.labels, _TRAFFIC)]

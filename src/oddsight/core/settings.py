@@ -10,3 +10,5 @@ Explanation = Literal["activation", "saliency", "contours", "filters"]
 Per = Literal["video", "sequence"]
 Role = Literal["viewer", "admin"]
 PORT = 8420
+LEFT_AFTER_S = 30.0
+"""How long a new object may stay unattended."""

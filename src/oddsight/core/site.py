@@ -8,10 +8,10 @@ from zoneinfo import available_timezones
 import shapely
 from pydantic import AfterValidator, Field, model_validator
 
-from oddsight.core.findings import CAMERA_KINDS, KINDS, RECOGNISED
+from oddsight.core.findings import CAMERA_KINDS, KINDS, SCENE_KINDS, SELECTABLE_KINDS
 from oddsight.core.frame import LABELS
 from oddsight.core.keys import LOWER_CASE, ONE_OR_MANY, Schedule, Strict, one_of
-from oddsight.core.settings import Privacy
+from oddsight.core.settings import LEFT_AFTER_S, Privacy
 from oddsight.core.watch_settings import AlertRate, Mqtt, Notification, Watch, Webhook
 
 _MOST_POINTS = 1000
@@ -31,7 +31,7 @@ def _simple(polygon: list[Point]) -> list[Point]:
 Polygon = Annotated[list[Point], Field(min_length=3, max_length=_MOST_POINTS), AfterValidator(_simple)]
 Label = Annotated[str, LOWER_CASE, one_of(lambda: LABELS, f"one of {', '.join(LABELS)}")]
 Kind = Annotated[str, LOWER_CASE]
-Recognised = Annotated[str, LOWER_CASE, one_of(lambda: RECOGNISED, f"one of {', '.join(RECOGNISED)}")]
+Recognised = Annotated[str, LOWER_CASE, one_of(lambda: SELECTABLE_KINDS, f"one of {', '.join(SELECTABLE_KINDS)}")]
 _DOER = re.compile(
     r"(an? |the |two |some )?(person|people|someone|somebody|m[ae]n|wom[ae]n|child(ren)?|crowd)\b.*ing\b"
 )
@@ -143,7 +143,16 @@ class Phrase(Strict):
             return given
         text = " ".join(given["text"].lower().split())
         name = "-".join(word for word in re.findall(r"\w+", text) if word not in ("a", "an", "the"))
-        if given.get("name", name) in (*KINDS, "normal", "person", "file", "label", "start", "end"):
+        # A phrase may add to what the scene analyser finds. The other names are columns of `recognize`, or rules.
+        if given.get("name", name) in (
+            *(set(KINDS) - set(SCENE_KINDS)),
+            "normal",
+            "person",
+            "file",
+            "label",
+            "start",
+            "end",
+        ):
             raise ValueError(f'{given.get("name", name)!r} is taken; write {{ text = "...", name = "..." }}')
         return {"name": name, "action": bool(_DOER.match(text))} | given | {"text": text}
 
@@ -164,6 +173,7 @@ class Camera(Strict):
     attributes: dict[str, bool | int | float | str] = {}
     recognize: Annotated[list[Recognised] | None, ONE_OR_MANY] = None
     phrases: Phrases = []
+    left_after_s: float = Field(default=LEFT_AFTER_S, gt=0)
 
     def rules(self) -> list[tuple[str, Rule]]:
         """With their keys."""
@@ -181,7 +191,7 @@ class Camera(Strict):
 class Site(Strict):
     timezone: Annotated[str, one_of(available_timezones, "a time zone, such as Europe/Rome")] | None = None
     priority: list[Kind] = []
-    recognize: Annotated[list[Recognised], ONE_OR_MANY] = list(RECOGNISED)
+    recognize: Annotated[list[Recognised], ONE_OR_MANY] = list(SELECTABLE_KINDS)
     phrases: Phrases = []
     cameras: dict[str, Camera] = {}
     watch: Watch = Watch()

@@ -41,8 +41,8 @@ class Run:
 
 
 def _measure_grows(observation: Observation) -> bool:
-    """A broken rule has one score throughout, while the stay or the count grows. A warning keeps its first chance."""
-    return observation.source == RULES and observation.kind != "zone-approach"
+    """A broken rule, or a person down, has one score while the stay or the count grows. A warning keeps its first."""
+    return observation.signal == "lying" or (observation.source == RULES and observation.kind != "zone-approach")
 
 
 class State(Enum):

@@ -4,7 +4,17 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from oddsight.core.findings import CRITICAL_KINDS, KINDS, SEVERITIES, Event, Finding, Severity, TrackId, rank_of
+from oddsight.core.findings import (
+    CRITICAL_KINDS,
+    KINDS,
+    OBJECT_KINDS,
+    SEVERITIES,
+    Event,
+    Finding,
+    Severity,
+    TrackId,
+    rank_of,
+)
 from oddsight.core.frame import Size
 from oddsight.core.tracks import Recording
 from oddsight.events.incidents import Run
@@ -37,7 +47,7 @@ class EventBuilder:
         runs = sorted(runs, key=self._precedence)
         findings = [self._finding(run, offset_s, clip.size) for run in runs]
         lead = findings[0]
-        runners = len({one["track"] for one in findings if one["kind"] == lead["kind"] == "running"})
+        runners = len({one["track"] for one in findings if one["kind"] == lead["kind"] == "running"} - {None})
         return Event(
             id=id,
             camera=clip.camera,
@@ -85,12 +95,20 @@ class EventBuilder:
         )
         if peak.region:
             finding["box"] = [round(float(edge), 1) for edge in peak.region]
+        if peak.before_s is not None:
+            finding["before"] = round(peak.before_s - offset_s, 3)
         return finding
 
 
 def _severity(findings: list[Finding], runners: int) -> Severity:
-    is_critical = runners >= EVENTS.critical_runners or any(one["kind"] in CRITICAL_KINDS for one in findings)
+    is_critical = runners >= EVENTS.critical_runners or any(map(_is_critical, findings))
     return "critical" if is_critical else "warning"
+
+
+def _is_critical(finding: Finding) -> bool:
+    is_theft = finding["kind"] == "object-removed" and finding["zone"] is not None
+    is_stampede = finding["unit"] == "people" and finding["measured"] >= EVENTS.critical_runners
+    return finding["kind"] in CRITICAL_KINDS or is_theft or is_stampede
 
 
 def has_escalated(before: Event, now: Event) -> bool:
@@ -102,5 +120,5 @@ def has_escalated(before: Event, now: Event) -> bool:
 
 
 def stands_alone(kind: str) -> bool:
-    """A critical kind, or one that the user added, is more than a detail of another finding."""
-    return kind in CRITICAL_KINDS or kind not in KINDS
+    """A critical kind, an object, or a kind that the user added, is more than a detail of another finding."""
+    return kind in (*CRITICAL_KINDS, *OBJECT_KINDS) or kind not in KINDS

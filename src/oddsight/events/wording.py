@@ -4,7 +4,7 @@ A number appears only where it means something to a person. The finding keeps wh
 """
 
 from oddsight.core.frame import CYCLES, PERSON, VEHICLES, Size
-from oddsight.core.observations import Observation
+from oddsight.core.observations import SCENE, Observation
 
 _SLOW_DOINGS = {"wandering": "wandering about", "slow-linear": "creeping along", "stationary": "standing still"}
 _POSTURES = {
@@ -12,6 +12,11 @@ _POSTURES = {
     "trunk": "bending or leaning in an unusual way",
     "arms": "moving their arms in an unusual way",
     "legs": "moving their legs in an unusual way",
+}
+_SURGES = {
+    "surge": "have suddenly begun to run",
+    "scatter": "are running apart",
+    "converge": "are running toward one spot",
 }
 _NUMBERS = ("three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _TRAFFIC = (*CYCLES, *VEHICLES)
@@ -26,6 +31,8 @@ def reason(observation: Observation, size: Size | None = None, runners: int = 1)
         text = _speed(observation, runners)
     elif observation.signal in ("fall", "recognised"):
         text = _recognised(observation) + _where(observation, size)
+    elif observation.source == SCENE:
+        text = _of_scene(observation) + ("" if observation.zone else _where(observation, size))
     else:
         text = _broken_rule(observation) or _unusual_track(observation)
     return f"{text[0].upper()}{text[1:]}."
@@ -37,11 +44,33 @@ def _recognised(observation: Observation) -> str:
             return "a person has fallen and is on the ground"
         case "fire":
             return "fire"
+        case "smoke" if observation.source == SCENE:
+            return "smoke"
+        case "collision" if observation.source == SCENE:
+            return "there seems to have been a road accident"
         case "fight":
             return "people seem to be fighting"
         case "firearm":
             return "a person seems to be holding a gun"
     return f"this looks like {observation.subject}"
+
+
+def _of_scene(observation: Observation) -> str:
+    measured = observation.measured
+    match observation.signal:
+        case "lying":
+            return f"a person has been lying on the ground for {_duration(measured)}"
+        case "blast":
+            return "a blast or a sudden flame"
+        case "object-left":
+            return f"an object has been left, and nobody has been with it for {_duration(measured)}"
+        case "object-removed" if observation.zone:
+            return f"an object is gone from {observation.zone}, which is protected"
+        case "object-removed":
+            return "an object that was there is gone"
+        case "flow":
+            return f"something is moving about {_times(measured)} as fast as is usual at that spot"
+    return f"{measured:.0f} or more people {_SURGES[observation.signal]}"
 
 
 def _where(observation: Observation, size: Size | None) -> str:
@@ -126,6 +155,8 @@ def _unusual_track(observation: Observation) -> str:
             return f"{who} has suddenly changed speed or direction"
         case "rebuilding":
             return f"{who} is taking a path unlike those of {others} here"
+        case "route":
+            return f"{who} is taking a route that hardly anyone takes here"
         case "own":
             return f"{who} is rated unusual by {observation.unit}"
         case "hour":

@@ -17,6 +17,7 @@ from oddsight.detection.motion import MotionResult, SkippedFrame
 from oddsight.formats.site_file import SiteFile
 from oddsight.live.feed import Connection, Feed
 from oddsight.live.health import Faults, FrameRates
+from oddsight.live.scene_memory import SceneMemory
 from oddsight.live.session import Session
 from oddsight.live.settings import LIVE
 from oddsight.live.sink import EventSink
@@ -59,6 +60,7 @@ class Camera:
         """A new one takes effect with the next frames."""
         self.session: Session | None = None
         self.faults = Faults(name, shared.sink, shared.zone, self.picture)
+        self.scene_memory = SceneMemory(registry.folder / "scene.safetensors")
         self.problem = ""
         self.analysed = self.dropped = 0
         self._lag_s = 0.0
@@ -100,6 +102,12 @@ class Camera:
             except Exception as error:
                 self._fail(error)
         self.faults.end_all()
+
+    def save_scene(self) -> None:
+        with self._lock:
+            if self.session:
+                self.scene_memory.arrays = self.session.memory()
+        self.scene_memory.save()
 
     def picture(self) -> bytes | None:
         session = self.session
@@ -176,8 +184,12 @@ class Camera:
         # After a failure the track ids begin again, so it is another clip.
         name = f"{connection.name}+{start_s:.1f}s" if self.problem else connection.name
         clip = Clip(self.name, name, np.array([start_s]), connection.start, connection.size)
-        frames = FrameOptions.of(self.recognition_config, Mask()).stage(self._shared.networks, connection.size)
+        # A protected zone may be drawn at any time.
+        frames = FrameOptions.of(self.recognition_config, Mask(), guards_objects=True).stage(
+            self._shared.networks, connection.size
+        )
         self.session = Session(clip, connection, frames, self._shared.sink, self.site, self._models(connection))
+        self.session.recall(self.scene_memory.arrays)
         self._view = ViewWatch(self.registry, self.faults, self.site.site.watch.frozen_s)
         self._view.set_rules(self.site.site.cameras[self.name])
         return self.session
@@ -193,6 +205,7 @@ class Camera:
     def _end_session(self) -> None:
         if self.session:
             self.session.analyse(is_last=True)
+            self.scene_memory.arrays = self.session.memory()
         self.session = None
 
     def _fail(self, error: Exception) -> None:

@@ -8,7 +8,7 @@ from math import inf
 import numpy as np
 import polars as pl
 
-from oddsight.analysers.base import Context
+from oddsight.analysers.base import Context, Memory
 from oddsight.analysers.trajectory import Model
 from oddsight.core.findings import Event, TrackId
 from oddsight.core.frame import Frame
@@ -74,6 +74,15 @@ class Session:
         rate = entry.alerts_per_day or watch.alerts_per_day
         return context_for(self.preparer.prepare(recording), models, rate, site.site)
 
+    def memory(self) -> Memory:
+        """Under a privacy mode it holds no picture."""
+        analysers = (*self._frames.analysers, *self._pipeline.analysers)
+        return {name: array for one in analysers for name, array in one.memory(self.privacy == "none").items()}
+
+    def recall(self, memory: Memory) -> None:
+        for analyser in (*self._frames.analysers, *self._pipeline.analysers):
+            analyser.recall(memory)
+
     def set_in_own_view(self, in_own_view: bool) -> None:
         """Whether the next frames show the view that the zones and lines were drawn on."""
         if in_own_view != self._in_own_view:
@@ -118,9 +127,9 @@ class Session:
         for event in self._open.values():
             self._sink.submit(EventUpdate(Transition.ENDED, event))
 
-    def picture(self, event: Event | None = None) -> bytes | None:
+    def picture(self, event: Event | None = None, before: np.ndarray | None = None) -> bytes | None:
         shown = self.shown
-        return snapshots.jpeg(*shown, self.privacy, event) if shown else None
+        return snapshots.jpeg(*shown, self.privacy, event, before) if shown else None
 
     def _keep(self, tracks: Tracks) -> None:
         self._unstored.append(tracks)
@@ -135,7 +144,8 @@ class Session:
             self._open[event.id] = event
         # The picture shows what the event is named for, or what has made it worse.
         needs_picture = before is None or before.kind != event.kind or update.transition is Transition.ESCALATED
-        self._sink.submit(update, self.picture(event) if needs_picture else None)
+        backgrounds = (run.peak.before for run in update.runs if run.peak.kind == event.kind)
+        self._sink.submit(update, self.picture(event, next(backgrounds, None)) if needs_picture else None)
         self._clips.update(update)
 
     def _request_clips(self) -> None:

@@ -33,6 +33,8 @@ from oddsight.live.site_editor import SiteEditor
 from oddsight.notify.delivery import DeliveryWorker
 from oddsight.notify.mqtt import Broker
 from oddsight.notify.transports import Undelivered
+from oddsight.pipeline.frame_stage import FrameOptions
+from oddsight.pipeline.masking import Mask
 from oddsight.pipeline.model_registry import ModelRegistry
 from oddsight.pipeline.models import load_models
 from oddsight.pipeline.networks import Networks
@@ -105,7 +107,7 @@ class Watcher:
         self.networks.prepare()
         configs = (camera.recognition_config for camera in self.cameras.values())
         for config in {config.fingerprint: config for config in configs if config}.values():
-            config.prepare()
+            FrameOptions.of(config, Mask(), guards_objects=False).prepare()
         feeds = [camera.feed for camera in self.cameras.values()]
         for part in (*filter(None, [self._broker]), *self.workers, self.dispatcher, *self._threads, *feeds):
             part.start()  # type: ignore[attr-defined]
@@ -230,6 +232,7 @@ class Watcher:
                 camera.registry.unlearn([(event["clip"], event["tracks"]) for event in confirmed])
             with suppress(OSError):  # The archiver reports a full disk, and the model goes on in memory.
                 camera.registry.save()
+                camera.save_scene()
         except Exception:
             log.exception("Camera %s could not save what it has learned.", camera.name)
 

@@ -9,7 +9,7 @@ from oddsight.core.watch_settings import Route
 from oddsight.events.lifecycle import Transition
 
 MessageType = Literal["new", "update", "end", "test"]
-_SENT_WHILE_DISARMED = ("fire", *CAMERA_KINDS)
+_SENT_WHILE_DISARMED = ("fire", "smoke", *CAMERA_KINDS)
 
 
 def wants(route: Route, event: Event) -> bool:

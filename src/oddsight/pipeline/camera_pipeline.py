@@ -39,8 +39,8 @@ class CameraPipeline:
     def __init__(self, context: Context, own_ids: Mapping[int, TrackId] | None = None) -> None:
         """`own_ids` has the user's id of each track, where the recording numbers them anew."""
         self.context, self._own_ids = context, own_ids or {}
-        self._analysers = [kind(context) for kind in ANALYSERS if not kind.uses_frames]
-        self._trajectories = next(one for one in self._analysers if isinstance(one, TrajectoryAnalyser))
+        self.analysers = [kind(context) for kind in ANALYSERS if not kind.uses_frames]
+        self._trajectories = next(one for one in self.analysers if isinstance(one, TrajectoryAnalyser))
         self._events = EventTracker(self.event_builder())
         self._steps = FrameSteps(context.recording)
         self._ground_sums = RunningSums()
@@ -53,7 +53,7 @@ class CameraPipeline:
         """From now on. Open events and running timers go on."""
         self.context = context
         self._events.builder = self.event_builder()
-        for analyser in self._analysers:
+        for analyser in self.analysers:
             analyser.reconfigure(context)
 
     def run(self, chunk_rows: int = CHUNK_ROWS) -> Iterator[Output]:
@@ -67,7 +67,7 @@ class CameraPipeline:
             last = int(np.searchsorted(ends_s, until_s, side="right"))
             yield self._analyse(Chunk(until_s, tracks=tracks, other_view_spans_s=spans_s), observations[first:last])
             first = last
-        end = Chunk(recording.end_s, tracks=recording.tracks.clear(), is_last=True)
+        end = Chunk(recording.end_s, tracks=recording.tracks.clear(), is_last=True, other_view_spans_s=spans_s)
         yield self._analyse(end, observations[first:])
 
     def follow(
@@ -84,9 +84,10 @@ class CameraPipeline:
         return self._analyse(chunk, results.observations)
 
     def _analyse(self, chunk: Chunk, from_frames: Sequence[Observation]) -> Output:
-        judged = replace(chunk, tracks=confirmed(chunk.tracks))
-        observations = [one for analyser in self._analysers for one in analyser.update(judged)]
-        observations = sorted([*observations, *from_frames], key=lambda one: one.end)
+        judged = replace(chunk, tracks=confirmed(chunk.tracks), cues=[one for one in from_frames if one.is_cue])
+        observations = [one for analyser in self.analysers for one in analyser.update(judged)]
+        observations += [one for one in from_frames if not one.is_cue]
+        observations.sort(key=lambda one: one.end)
         updates = self._events.update(observations, self._steps.at([one.end for one in observations]), chunk.until_s)
         if chunk.is_last:
             updates += self._events.finish(chunk.until_s)

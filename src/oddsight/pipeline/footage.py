@@ -78,7 +78,9 @@ class ReadOptions:
         if not self.analyses_frames:
             return FrameOptions()
         mask = Mask.of_camera(self.site.site if self.site else None, camera, start).off_during(faults)
-        return FrameOptions.of(self.recognition_for(camera), mask)
+        entry = self.site.site.cameras.get(camera) if self.site else None
+        guards_objects = any(zone.kind == "protected" for zone in entry.zones.values()) if entry else False
+        return FrameOptions.of(self.recognition_for(camera), mask, guards_objects)
 
     def likely_frame_options(self, video: Path, start: datetime | None) -> FrameOptions:
         """Before its background has told its camera."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from oddsight.analysers.actions.config import RecognitionConfig
@@ -12,6 +13,7 @@ from oddsight.analysers.base import Analyser, Chunk, Context
 from oddsight.analysers.frames import STEP_S, TrackedFrame
 from oddsight.core.frame import Size
 from oddsight.core.observations import Observation
+from oddsight.core.tracks import Clip, Recording
 from oddsight.detection.motion import MotionResult, SkippedFrame
 from oddsight.pipeline.analysers import ANALYSERS
 from oddsight.pipeline.masking import Mask
@@ -27,8 +29,8 @@ class FrameOptions:
     mask: Mask = field(default_factory=Mask)
 
     @classmethod
-    def of(cls, recognition: RecognitionConfig | None, mask: Mask) -> Self:
-        context = Context(recognition=recognition)
+    def of(cls, recognition: RecognitionConfig | None, mask: Mask, guards_objects: bool) -> Self:
+        context = Context(recognition=recognition, guards_objects=guards_objects)
         analysers = tuple(kind for kind in ANALYSERS if kind.uses_frames and kind.applies(context))
         return cls(analysers, recognition, mask) if analysers else cls()
 
@@ -38,8 +40,13 @@ class FrameOptions:
             return None
         return repr((self.analysers, self.recognition and self.recognition.fingerprint, self.mask))
 
+    def prepare(self) -> None:
+        for kind in self.analysers:
+            kind.prepare(Context(recognition=self.recognition))
+
     def stage(self, networks: Networks, size: Size) -> FrameStage:
-        context = Context(recognition=self.recognition)
+        recording = Recording((Clip("", "", np.zeros(1), size=size),), (0.0,), pl.DataFrame())
+        context = Context(recording, recognition=self.recognition)
         return FrameStage(networks, size, [kind(context) for kind in self.analysers], self.mask)
 
 
@@ -54,7 +61,7 @@ class FrameResults:
 class FrameStage:
     def __init__(self, networks: Networks, size: Size, analysers: Sequence[Analyser], mask: Mask) -> None:
         self.mask = mask
-        self._size, self._tracker, self._analysers = size, networks.tracker(size), analysers
+        self._size, self._tracker, self.analysers = size, networks.tracker(size), analysers
         self._now_s, self._analysed_s = 0.0, -inf
         self._frame_times_s: list[float] = []
         self._observations: list[Observation] = []
@@ -67,7 +74,7 @@ class FrameStage:
         self._tracker.update(item)
         t = self._now_s = item.frame.t if isinstance(item, MotionResult) else item.t
         self._frame_times_s.append(t)
-        if self._analysers and isinstance(item, MotionResult) and t - self._analysed_s >= STEP_S:
+        if self.analysers and isinstance(item, MotionResult) and t - self._analysed_s >= STEP_S:
             self._analysed_s = t
             tracked = TrackedFrame(item.frame, self._tracker.people(t), item.moving, item.grey, self._tracker.objects())
             self._analyse(Chunk(t, frames=[self.mask.applied(tracked)]))
@@ -82,5 +89,5 @@ class FrameStage:
         return results
 
     def _analyse(self, chunk: Chunk) -> None:
-        for analyser in self._analysers:
+        for analyser in self.analysers:
             self._observations += [one for one in analyser.update(chunk) if not self.mask.hides(one, self._size)]

@@ -43,13 +43,13 @@ class ModelRegistry:
     def __init__(self, state: Path, camera: str, executor: Executor | None = None) -> None:
         """The `executor` is for the models' refits."""
         self._camera, self._executor = camera, executor
-        self._folder = state / "normal" / hashlib.sha256(camera.encode()).hexdigest()[:16]
+        self.folder = state / "normal" / hashlib.sha256(camera.encode()).hexdigest()[:16]
         self._known: list[_ViewModel] = []
         """The current one is last. The list is replaced, never changed, so any thread may read it."""
         self._saving = threading.Lock()
-        self.notes = CameraNotes(self._folder / "notes.json")
-        remove_leftovers(self._folder, "*/")
-        for path in sorted(self._folder.glob("[0-9]*/model.json"), key=lambda path: path.stat().st_mtime):
+        self.notes = CameraNotes(self.folder / "notes.json")
+        remove_leftovers(self.folder, "*/")
+        for path in sorted(self.folder.glob("[0-9]*/model.json"), key=lambda path: path.stat().st_mtime):
             try:
                 self._known = [*self._known, self._loaded(path.parent)]
             except (InputError, IndexError, KeyError) as error:
@@ -93,7 +93,7 @@ class ModelRegistry:
         if chosen is None:
             number = 1 + max((int(one.folder.name) for one in self._known), default=0)
             model = OnlineModel(self._camera, self._executor)
-            chosen = _ViewModel(self._folder / str(number), View(self._camera, size), model)
+            chosen = _ViewModel(self.folder / str(number), View(self._camera, size), model)
         others = [one for one in self._known if one is not chosen]
         if len(others) < PIPELINE.most_views:
             self._known = [*others, chosen]

@@ -19,7 +19,7 @@ from oddsight.detection.tampering import Tampering
 from oddsight.detection.views import ViewSampler
 from oddsight.formats.cache import trim_cache
 from oddsight.formats.video_files import AnyVideo, VideoFile, probe
-from oddsight.pipeline.frame_stage import FrameOptions
+from oddsight.pipeline.frame_stage import FrameOptions, FrameResults
 from oddsight.pipeline.networks import Networks
 from oddsight.pipeline.read_ahead import read_ahead
 from oddsight.pipeline.settings import PIPELINE
@@ -167,8 +167,8 @@ def track_video(
         for count, item in enumerate(items, start=1):
             stage.update(item)
             if count % chunk_frames == 0:
-                results.append(stage.take())
-    results.append(stage.take(is_last=True))
+                results.append(_without_pictures(stage.take()))
+    results.append(_without_pictures(stage.take(is_last=True)))
     tables = [one.track_states for one in results if one.track_states is not None]
     track_states = pl.concat([stage.no_track_states(), *tables]).filter(pl.col("t") < end_s)
     times_s = np.array([t for one in results for t in one.frame_times_s if t < end_s])
@@ -177,3 +177,8 @@ def track_video(
     if end_s < np.inf:  # A track that began in the overrun has no rows here, and the next part will reuse its id.
         observations = with_track_ids(observations, {track: track for track in track_states["track"].unique()})
     return TrackedVideo(track_states, times_s, video.size, signature, changes, video.damage, observations)
+
+
+def _without_pictures(results: FrameResults) -> FrameResults:
+    """A file can be read again, and the cache must hold no pictures."""
+    return replace(results, observations=[replace(one, before=None) for one in results.observations])

@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 import polars as pl
 
+from oddsight.analysers import crops
 from oddsight.core.findings import Finding, TrackId
 from oddsight.core.forecast import Forecast, displaced
 from oddsight.core.pose import BONES, joints_of
 from oddsight.core.settings import Privacy
 from oddsight.core.tracks import BOX, Floor, Tracks, confirmed, feet
+from oddsight.geometry import boxes
 from oddsight.recording.viewport import Viewport
 
 if TYPE_CHECKING:
@@ -50,6 +52,20 @@ def draw_findings(canvas: np.ndarray, viewport: Viewport, findings: list[Finding
         x1, y1, x2, y2 = viewport.pixels(np.array(box)).tolist()
         cv2.rectangle(canvas, (x1, y1), (x2, y2), _RECOGNISED, 2, cv2.LINE_AA)
         draw_label(canvas, kind, (x1 + 3, y1 - 6))
+
+
+def draw_before_and_after(
+    canvas: np.ndarray, viewport: Viewport, box: Sequence[float], before: np.ndarray, after: np.ndarray
+) -> None:
+    """Two close views of the box, in the corner that is furthest from it. The pictures are of the canvas's size."""
+    corners, (width, height) = viewport.pixels(np.array(box)), viewport.size
+    centre, side = boxes.centres(corners), min(width // 3, 2 * height // 5)
+    region = crops.square(centre, 2.0 * max(*boxes.sizes(corners), side / 6), viewport.size)
+    left, top = (0 if centre[0] > width / 2 else width - 2 * side), (0 if centre[1] > height / 2 else height - side)
+    for x, name, picture in ((left, "before", before), (left + side, "after", after)):
+        canvas[top : top + side, x : x + side] = cv2.resize(crops.cut(picture, region), (side, side))
+        cv2.rectangle(canvas, (x, top), (x + side - 1, top + side - 1), (255, 255, 255), 2)
+        draw_label(canvas, name, (x + 6, top + side - 9))
 
 
 def draw_trails(canvas: np.ndarray, viewport: Viewport, rows: Tracks) -> None:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import cv2
+import numpy as np
+
 from oddsight.core.findings import Event, TrackId
 from oddsight.core.frame import Frame
 from oddsight.core.settings import Privacy
@@ -16,7 +19,12 @@ def snapshot(frame: Frame, rows: Tracks, privacy: Privacy, involved: Sequence[Tr
     return picture
 
 
-def jpeg(frame: Frame, rows: Tracks, privacy: Privacy, event: Event | None) -> bytes:
-    picture = snapshot(frame, rows, privacy, event.tracks if event else [])
-    drawing.draw_findings(picture.canvas, picture.viewport, event.findings if event else [])
-    return encoded(picture.canvas)
+def jpeg(frame: Frame, rows: Tracks, privacy: Privacy, event: Event | None, before: np.ndarray | None = None) -> bytes:
+    """`before` is the view, at any size, as it was before an object was left or removed."""
+    _, viewport, canvas = snapshot(frame, rows, privacy, event.tracks if event else [])
+    after = canvas.copy()
+    drawing.draw_findings(canvas, viewport, event.findings if event else [])
+    if event and before is not None and privacy != "skeleton":
+        earlier = drawing.anonymised(cv2.resize(before, viewport.size), viewport, np.empty((0, 4)), privacy)
+        drawing.draw_before_and_after(canvas, viewport, event.findings[0]["box"], earlier, after)
+    return encoded(canvas)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from oddsight.analysers.trajectory import ModelSummary
-from oddsight.core.findings import SLOW_KINDS, Event
+from oddsight.core.findings import OBJECT_KINDS, SLOW_KINDS, Event
+from oddsight.core.observations import ACTIONS
 from oddsight.core.settings import Explanation, Privacy
 from oddsight.core.tracks import OWN_ID, Recording, has_metres, has_pixels
 from oddsight.formats.pictures import write_picture
@@ -47,14 +49,18 @@ class _EventMedia:
 
     def __init__(self, event: Event, scanned: Scanned, site: Site | None) -> None:
         outline = scanned.spilled.outline
-        offset_s = outline.offset_of(event.clip)
+        offset_s = self._offset_s = outline.offset_of(event.clip)
+        self._spilled = scanned.spilled
         self._event, self._cone = event, scanned.cones.get(event.id)
         self._camera = site.cameras[event.camera] if site and event.zone else None
         self.has_boxes = "x1" in outline.tracks.columns
         self._begun_s, self._peak_s = event.start + offset_s, event.findings[0]["peak"] + offset_s
-        self._start_s = max(self._begun_s - _LEAD_S, self._peak_s - _LONGEST_S / 2, outline.start_s)
+        # An object alerts long after the moment that matters, in which it was put down or taken.
+        shown_s = event.findings[0]["start"] + offset_s if event.kind in OBJECT_KINDS else self._peak_s
+        lead_s = _LONGEST_S if event.kind in OBJECT_KINDS else _LEAD_S
+        self._start_s = max(self._begun_s - lead_s, shown_s - _LONGEST_S / 2, outline.start_s)
         self._end_s = min(event.end + offset_s + _LEAD_S, self._start_s + _LONGEST_S, outline.end_s)
-        is_slow = event.kind in SLOW_KINDS or not self.has_boxes
+        is_slow = event.kind in (*SLOW_KINDS, "unusual-route") or not self.has_boxes
         self._trail_s = max(_SLOW_TRAIL_S, self._peak_s - self._begun_s) if is_slow else _TRAIL_S
         until_s = self._end_s if self.has_boxes else event.end + offset_s + _SLOW_TRAIL_S
         self._recording = scanned.spilled.open(pl.col("t").is_between(self._start_s - self._trail_s, until_s + 1))
@@ -97,7 +103,18 @@ class _EventMedia:
         if clips.write_clip(stem.with_suffix(".mp4"), filmed, draw, _CRF) is None:
             clips.write_clip(stem.with_suffix(".mp4"), self._sketches(), draw, _CRF)
         assert thumbnail is not None
+        if "before" in self._event.findings[0]:
+            self._draw_before_and_after(thumbnail, privacy)
         write_picture(stem.with_suffix(".jpg"), thumbnail)
+
+    def _draw_before_and_after(self, thumbnail: np.ndarray, privacy: Privacy) -> None:
+        finding, pictures = self._event.findings[0], list[Picture]()
+        for t in (finding["before"] + self._offset_s, self._peak_s):
+            recording = self._spilled.open(pl.col("t").is_between(t - _LEAD_S, t + _LEAD_S))
+            pictures += islice(_filmed(recording, t - clips.STEP_S, t + _LEAD_S, privacy, clips.STEP_S), 1)
+        if len(pictures) == 2 and pictures[0].canvas.shape == thumbnail.shape:
+            before, after = pictures
+            drawing.draw_before_and_after(thumbnail, after.viewport, finding["box"], before.canvas, after.canvas)
 
     def _sketches(self) -> Iterator[Picture]:
         """In place of footage: the footprints of all who passed."""
@@ -118,7 +135,10 @@ def write_why(
     event: Event, scanned: Scanned, how: Explanation, reading: ReadOptions, privacy: Privacy, stem: Path
 ) -> bool:
     """Explain an event's recognised finding, if it has one."""
-    recording, finding = scanned.spilled.outline, next((one for one in event.findings if "box" in one), None)
+    recording, finding = (
+        scanned.spilled.outline,
+        next((one for one in event.findings if one["source"] == ACTIONS), None),
+    )
     if finding is None:
         return False
     peak_s = finding["peak"] + recording.offset_of(event.clip)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from oddsight.analysers.scene.flow_field import frame_surprises
 from oddsight.analysers.trajectory import BatchModel, Forecaster, Model, smoothing
 from oddsight.core.findings import Event, Mark
 from oddsight.core.forecast import Forecast
@@ -115,7 +116,7 @@ def _paths_on_earth(tracks: Tracks, ended: list[EventUpdate]) -> dict[str, list[
 
 
 def frames_of(recording: Recording, causal: bool, worst: pl.DataFrame | None = None) -> pl.DataFrame:
-    """Each frame's score, from the `worst` of its rows unless that is given."""
+    """Each frame's score, from the `worst` of its rows unless that is given, and from its optical flow."""
     frames = pl.concat(
         pl.DataFrame({"t": clip.frame_times_s}).select(
             camera=pl.lit(clip.camera),
@@ -129,5 +130,6 @@ def frames_of(recording: Recording, causal: bool, worst: pl.DataFrame | None = N
     worst = recording.tracks.group_by("clip", "frame").agg(pl.col("score").max()) if worst is None else worst
     frames = frames.join(worst, on=worst.drop("score").columns, how="left", maintain_order="left")
     times_s = (frames["t"] + frames["offset_s"]).to_numpy()
-    scores = smoothing.frame_scores(times_s, frames["score"].fill_null(0).to_numpy(), causal)
+    raw = frames["score"].fill_null(0).to_numpy() + frame_surprises(times_s, recording.observations, causal)
+    scores = smoothing.frame_scores(times_s, raw, causal)
     return frames.drop("offset_s").with_columns(score=scores)

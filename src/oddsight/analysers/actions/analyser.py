@@ -37,6 +37,11 @@ class ActionAnalyser(Analyser):
     def applies(cls, context: Context) -> bool:
         return bool(context.recognition)
 
+    @classmethod
+    def prepare(cls, context: Context) -> None:
+        if context.recognition:
+            context.recognition.prepare()
+
     def update(self, chunk: Chunk) -> list[Observation]:
         observations = []
         for tracked in chunk.frames:

@@ -14,7 +14,7 @@ from oddsight.analysers.actions.scheduling import Recogniser
 from oddsight.analysers.actions.settings import ACTIVITIES
 from oddsight.analysers.base import Chunk, Context
 from oddsight.analysers.frames import TrackedFrame
-from oddsight.core.findings import RECOGNISED
+from oddsight.core.findings import RECOGNISED, SELECTABLE_KINDS
 from oddsight.core.frame import Frame
 from oddsight.networks.recognisers import Encoders
 
@@ -33,7 +33,7 @@ _CLIP_CLASSIFIERS = {
 @dataclass(frozen=True)
 class RecognitionConfig:
     encoders: Encoders
-    built_in: tuple[str, ...] = RECOGNISED
+    built_in: tuple[str, ...] = SELECTABLE_KINDS
     phrases: tuple[Phrase, ...] = ()
     taught: tuple[Taught, ...] = ()
 
@@ -60,7 +60,7 @@ class RecognitionConfig:
             if model.method != "owlvit":
                 model.scores_of(blank)
         ActionAnalyser(Context(), self.recognisers(steady_s=0)).update(Chunk(0, blank))
-        for kind in (*self.built_in, *(phrase.name for phrase in self.phrases)):
+        for kind in (*(one for one in self.built_in if one in RECOGNISED), *(phrase.name for phrase in self.phrases)):
             if isinstance(classifier := self.network_for(kind), clip_classifiers.ClipClassifier):
                 classifier.log_odds(blank, crops.whole((96, 96)))
         if "fight" in self.built_in:
@@ -76,7 +76,7 @@ class RecognitionConfig:
             if phrase.name == kind:
                 return objects.ObjectDetector(self.encoders, (kind,), texts={kind: phrase.text})
         for model in self.taught:
-            if kind in model.learned and kind not in self.built_in:
+            if kind in model.learned and not (kind in self.built_in and kind in RECOGNISED):
                 return model.objects if model.objects and model.method == "owlvit" else model
         if kind == objects.FIREARM.name:
             return objects.ObjectDetector(self.encoders, (kind,))

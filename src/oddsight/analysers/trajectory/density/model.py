@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from oddsight.analysers.trajectory import ModelSummary, Scorer, Validation
+from oddsight.analysers.trajectory.density.paths import PathsSoFar
 from oddsight.analysers.trajectory.density.postures import Postures
 from oddsight.analysers.trajectory.density.samples import (
     BODY_HEIGHTS,
@@ -71,7 +72,7 @@ class Density:
         else:
             units = units_of(recording.tracks)
             self._scorers[camera] = self._pooled_scorer(units)
-        return _RecordingScorer(Sampler(recording, units), self._scorer_for(camera), alerts_per_day)
+        return _RecordingScorer(Sampler(recording, units), PathsSoFar(units), self._scorer_for(camera), alerts_per_day)
 
     def summary(self, camera: str, alerts_per_day: float) -> ModelSummary:
         scorer = self._scorer_for(camera)
@@ -155,10 +156,12 @@ def kept(samples: np.ndarray) -> np.ndarray:
 
 
 class _RecordingScorer:
-    def __init__(self, sampler: Sampler, scorer: DensityScorer, alerts_per_day: float) -> None:
+    def __init__(self, sampler: Sampler, paths: PathsSoFar, scorer: DensityScorer, alerts_per_day: float) -> None:
         self._sampler = sampler
+        self._paths = paths
         self._scorer = scorer
         self._alerts_per_day = alerts_per_day
 
     def update(self, chunk: Tracks) -> Scored:
-        return self._scorer.score(self._sampler.update(chunk), self._alerts_per_day)
+        samples = self._sampler.update(chunk)
+        return self._scorer.score(samples, self._paths.update(samples, chunk["t"].to_numpy()), self._alerts_per_day)

@@ -11,6 +11,7 @@ import polars as pl
 
 from oddsight.analysers.trajectory import Scorer
 from oddsight.analysers.trajectory.density.model import Density, kept
+from oddsight.analysers.trajectory.density.paths import PathsSoFar, RowPaths
 from oddsight.analysers.trajectory.density.postures import Postures
 from oddsight.analysers.trajectory.density.samples import Memory, Sampler, objects_of, seed_of, units_of
 from oddsight.analysers.trajectory.density.scorer import DensityScorer
@@ -77,7 +78,9 @@ class OnlineModel(Density):
             if units != self._memory.units:  # A calibration came or went, and speeds no longer compare.
                 self._start_from(Memory(units))
                 self._first_clip = clip.name
-        return _OnlineScorer(self, Sampler(recording, units, self._seed_of(clip.name)), alerts_per_day)
+        return _OnlineScorer(
+            self, Sampler(recording, units, self._seed_of(clip.name)), PathsSoFar(units), alerts_per_day
+        )
 
     def watch_until(self, t: float) -> None:
         """Time with nobody in view counts as watched, too."""
@@ -99,13 +102,13 @@ class OnlineModel(Density):
             if np.isin(self._memory.samples["object"], unwanted).any():
                 self._refit_in_s = 0.0
 
-    def score(self, samples: np.ndarray, t: np.ndarray, alerts_per_day: float) -> Scored:
+    def score(self, samples: np.ndarray, paths: RowPaths, t: np.ndarray, alerts_per_day: float) -> Scored:
         parts, first = [], 0
         while first < len(samples):
             if t[first] >= self._counted_s + self._refit_in_s:
                 self._refit(t[first])
             last = max(int(np.searchsorted(t, self._counted_s + self._refit_in_s)), first + 1)
-            parts.append(self._scorer_for(self._camera).score(samples[first:last], alerts_per_day))
+            parts.append(self._scorer_for(self._camera).score(samples[first:last], paths[first:last], alerts_per_day))
             with self._lock:
                 self._new_samples.append(kept(samples[first:last]))
             first = last
@@ -187,7 +190,9 @@ def _fit(memory: Memory) -> DensityScorer:
 class _OnlineScorer:
     model: OnlineModel
     sampler: Sampler
+    paths: PathsSoFar
     alerts_per_day: float
 
     def update(self, chunk: Tracks) -> Scored:
-        return self.model.score(self.sampler.update(chunk), chunk["t"].to_numpy(), self.alerts_per_day)
+        samples, t = self.sampler.update(chunk), chunk["t"].to_numpy()
+        return self.model.score(samples, self.paths.update(samples, t), t, self.alerts_per_day)

@@ -9,8 +9,10 @@ import polars as pl
 from oddsight.analysers.trajectory.density.classes import ClassModel
 from oddsight.analysers.trajectory.density.cross_fitting import FamilyContext, anomaly_periods_for, fit_family
 from oddsight.analysers.trajectory.density.hours import HourModel
+from oddsight.analysers.trajectory.density.paths import RowPaths
 from oddsight.analysers.trajectory.density.postures import PARTS, Postures
 from oddsight.analysers.trajectory.density.reading import Reading
+from oddsight.analysers.trajectory.density.routes import RouteModel, ranking_surprise
 from oddsight.analysers.trajectory.density.samples import (
     PEOPLE,
     Memory,
@@ -21,7 +23,7 @@ from oddsight.analysers.trajectory.density.samples import (
     folds,
     has_clear_box,
 )
-from oddsight.analysers.trajectory.density.settings import DENSITY
+from oddsight.analysers.trajectory.density.settings import DENSITY, ROUTES
 from oddsight.analysers.trajectory.settings import SCORING
 from oddsight.analysers.trajectory.traffic import expected_threshold, threshold_for
 from oddsight.core.findings import EVIDENCE, WORTH_NOTING, Scored, evidence_table
@@ -32,6 +34,7 @@ _KIND_OF_SIGNAL = {
     "speed": "running",
     "heading": "wrong-way",
     "place": "unusual-place",
+    "route": "unusual-route",
     "hour": "unusual-time",
     "class": "unusual-object",
     "size": "unusual-object",
@@ -56,6 +59,8 @@ class _Signal:
     rows: np.ndarray
     surprise: np.ndarray
     reading: Reading
+    ranking: np.ndarray | None = None
+    """In place of the surprise for the score, where only alerts need to be calibrated."""
 
 
 class DensityScorer:
@@ -77,6 +82,7 @@ class DensityScorer:
         periods = DENSITY.evidence_periods if suspicious else DENSITY.given_evidence_periods
         self._has_seen_enough = _is_enough(samples, periods)
         self._families = {}
+        self._routes: dict[int, RouteModel | None] = {}
         self._known_families = [
             family for family, own in by_family.items() if _is_enough(own, periods) and self._classes.is_common(family)
         ]
@@ -85,6 +91,7 @@ class DensityScorer:
                 labelled_people = bool(len(own) and (own["label"] == LABELS.index(PERSON)).all())
                 context = FamilyContext(memory.units, postures, same_view, family == PEOPLE, labelled_people)
                 self._families[family] = fit_family(own, context, anomaly_periods)
+                self._routes[family] = RouteModel.fit(own, memory.units, anomaly_periods) if same_view else None
 
     def flow(self) -> np.ndarray:
         return self._families[self._classes.main_family].motion.flow()
@@ -92,7 +99,7 @@ class DensityScorer:
     def threshold(self, alerts_per_day: float) -> float:
         return threshold_for(self._passages, self._memory.watched_s, alerts_per_day)
 
-    def score(self, samples: np.ndarray, alerts_per_day: float) -> Scored:
+    def score(self, samples: np.ndarray, paths: RowPaths, alerts_per_day: float) -> Scored:
         """Each signal's chance is divided by its share, and the score is a soft maximum of their -log10.
 
         So the strangest signal leads, where a sum would drown it in the noise of the others. Irregularity is
@@ -102,19 +109,25 @@ class DensityScorer:
         squared_odds = np.where(scorable, 1.0, np.nan)
         irregularity = np.zeros(len(samples))
         evidence = [pl.DataFrame(schema=EVIDENCE)]
-        for signal in self._signals(samples, np.flatnonzero(scorable)):
+        for signal in self._signals(samples, paths, np.flatnonzero(scorable)):
             surprise = np.minimum(signal.surprise, DENSITY.highest_surprise)
             if signal.name == "irregularity":
                 irregularity[signal.rows] = DENSITY.irregularity_weight * surprise
                 continue
-            share = DENSITY.alert_shares[signal.name]
-            squared_odds[signal.rows] += share**2 * (100**surprise - 1)
+            if signal.ranking is None:
+                share = DENSITY.alert_shares[signal.name]
+                squared_odds[signal.rows] += share**2 * (100**surprise - 1)
+            else:
+                share = ROUTES.alert_share
+                squared_odds[signal.rows] += ROUTES.share**2 * (
+                    100 ** np.minimum(signal.ranking, DENSITY.highest_surprise) - 1
+                )
             scores = surprise + np.log10(share)
             if (scores > WORTH_NOTING).any():
                 evidence.append(self._evidence(signal, samples, scores, alerts_per_day))
         return Scored(np.log10(squared_odds) / 2 + irregularity, pl.concat(evidence))
 
-    def _signals(self, samples: np.ndarray, rows: np.ndarray) -> Iterator[_Signal]:
+    def _signals(self, samples: np.ndarray, paths: RowPaths, rows: np.ndarray) -> Iterator[_Signal]:
         for family, without_fold, group in self._groups(samples, rows):
             own = samples[group]
             # A family that is rare here is compared with the usual traffic.
@@ -126,6 +139,13 @@ class DensityScorer:
             if self._same_view:
                 reading = self._hours.read(own, without_fold)
                 yield _Signal("hour", group, reading.raw, reading)
+        for family, routes in self._routes.items():
+            if routes:
+                own_rows = rows[families(samples)[rows] == family]
+                reading = routes.read(paths[own_rows])
+                yield _Signal(
+                    "route", own_rows, routes.calibration.surprise(reading.raw), reading, ranking_surprise(reading.raw)
+                )
         if self._same_view:
             labelled = rows[samples["label"][rows] >= 0]
             reading = self._classes.read(samples[labelled])

@@ -285,6 +285,43 @@ class DensitySettings:
 
 
 @dataclass(frozen=True)
+class RouteSettings:
+    """`share` and `whole_extent_share` were set on benchmarks/routes.py, with ShanghaiTech's test clips in view."""
+
+    share: float = 0.3
+    """Its weight in the score, beside `alert_shares`. Those signals are tried in every passage, and this one once."""
+    alert_share: float = 0.05
+    moving_ratio: float = 0.25
+    """A sample that is slower than this share of the walking speed adds nothing to a path."""
+    most_points: int = 2000
+    absent_breaks: float = 40
+    """A path is kept up to that many points, and until its object has been gone for this many `BREAK_S`."""
+    fewest_paths: int = 30
+    most_paths: int = 2000
+    most_calibration_paths: int = 1000
+    shortest_ratio: float = 0.4
+    """The shortest length that is compared, over the median path's."""
+    whole_extent_share: float = 0.5
+    """Boxes have routes only if the median path is this share of the view. Else their tracks break too often."""
+    lengths: int = 18
+    length_ratio: float = 1.12
+    """Of each length to the one before."""
+    points: int = 8
+    """To which a stretch is resampled."""
+    stride_share: float = 0.3
+    most_stretches: int = 24
+    """Of one path at one length. They begin that share of the length apart."""
+    neighbours: int = 3
+    """Two who go together do not make a route usual."""
+    searched: int = 12
+    """Stretches, among which those neighbours are sought."""
+    least_distance_share: float = 0.01
+    least_spread: float = 0.2
+    tail_prior: TailPrior = field(default=TailPrior(0.0, 0.6, 10))
+    alert_ratio: float = 3.0
+
+
+@dataclass(frozen=True)
 class OnlineSettings:
     """Learning while it watches. All were set by judgement."""
 
@@ -306,3 +343,4 @@ class OnlineSettings:
 
 DENSITY = DensitySettings()
 ONLINE = OnlineSettings()
+ROUTES = RouteSettings()

@@ -1,0 +1,117 @@
+"""Decides which of the scene analyser's cues alert. It knows the site, the tracks, the dial, and what is usual here."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import shapely
+
+from oddsight.analysers.base import Analyser, Chunk, Context, Memory
+from oddsight.analysers.scene.habits import AlertBudget, Habit
+from oddsight.analysers.scene.left_and_removed import LeftAndRemoved
+from oddsight.analysers.scene.settings import ALERTS
+from oddsight.core import schedule
+from oddsight.core.findings import OBJECT_KINDS, RULE_SCORE
+from oddsight.core.observations import Observation
+from oddsight.core.settings import LEFT_AFTER_S
+from oddsight.geometry import boxes
+
+if TYPE_CHECKING:
+    from oddsight.core.site import Zone
+
+
+@dataclass
+class _Lying:
+    box: np.ndarray
+    seen_s: float
+    is_usual: bool
+
+
+class SceneAlerts(Analyser):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        size = context.recording.clips[0].size or (1, 1)
+        self._objects, self._lying = LeftAndRemoved(size), Habit(size)
+        self._budgets: defaultdict[str, AlertBudget] = defaultdict(AlertBudget)
+        self._lyings: list[_Lying] = []
+        self._flow_s = -np.inf
+
+    def update(self, chunk: Chunk) -> list[Observation]:
+        observations = []
+        for cue in chunk.cues:
+            observations += self._due_objects(chunk, cue.end)
+            if cue.signal == "lying":
+                observations += self._of_lying(cue)
+            elif cue.signal == "flow":
+                observations += self._of_flow(cue)
+            else:
+                observations += self._of_change(cue, chunk)
+        return observations + self._due_objects(chunk, chunk.until_s)
+
+    def memory(self, with_pictures: bool) -> Memory:
+        return {"changes": self._objects.habit.counts.copy(), "lying": self._lying.counts.copy()}
+
+    def recall(self, memory: Memory) -> None:
+        for name, habit in (("changes", self._objects.habit), ("lying", self._lying)):
+            habit.counts = memory.get(name, habit.counts).copy()
+
+    def _of_change(self, cue: Observation, chunk: Chunk) -> list[Observation]:
+        in_own_view = not any(start_s <= cue.end and cue.start < end_s for start_s, end_s in chunk.other_view_spans_s)
+        zones = list(self._robbed_zones(cue)) if in_own_view else []
+        if not zones:
+            camera = self.context.camera
+            self._objects.note(cue, camera.left_after_s if camera else LEFT_AFTER_S)
+        if cue.confirmed:  # The same change came unconfirmed a moment ago.
+            return []
+        removal = replace(cue, is_cue=False, confirmed=True, kind="object-removed", signal="object-removed")
+        return [replace(removal, zone=zone, score=RULE_SCORE, measured=0, usual=0, unit="") for zone in zones]
+
+    def _robbed_zones(self, change: Observation) -> Iterator[str]:
+        """Something has gone from within the outline, or much of it is no longer what it was."""
+        assert change.region
+        camera, region = self.context.camera, shapely.box(*change.region)
+        for name, zone in camera.zones.items() if camera and change.signal != "appeared" else ():
+            if zone.kind == "protected" and self._is_watched(zone, change.end):
+                outline = shapely.Polygon(zone.polygon)
+                shared = outline.intersection(region).area
+                is_within = change.signal == "vanished" and shared > ALERTS.protected_share * region.area
+                if is_within or shared > ALERTS.protected_share * outline.area:
+                    yield name
+
+    def _is_watched(self, zone: Zone, t: float) -> bool:
+        """A rule holds wherever the time is not known."""
+        clip, offset_s = self.context.recording.clip_at(t)
+        time, site = clip.wall_time(t - offset_s), self.context.site
+        if not (zone.schedule and time):
+            return True
+        return schedule.includes(
+            zone.schedule, time.astimezone(ZoneInfo(site.timezone)) if site and site.timezone else time
+        )
+
+    def _due_objects(self, chunk: Chunk, until_s: float) -> list[Observation]:
+        due, site = self._objects.due(chunk.tracks, until_s), self.context.site
+        kinds = site.recognition(self.context.recording.camera)[0] if site and due else OBJECT_KINDS
+        return [one for one in due if one.kind in kinds and self._is_affordable(one)]
+
+    def _of_lying(self, cue: Observation) -> list[Observation]:
+        """One collapse may be found several times, as the person stirs or is hidden, and counts once."""
+        box = np.array(cue.region)
+        self._lyings = [one for one in self._lyings if cue.end - one.seen_s < ALERTS.lying_gap_s]
+        lying = next((one for one in self._lyings if boxes.iou(box[None], one.box[None]) > 0), None)
+        if lying is None:
+            self._lyings.append(lying := _Lying(box, cue.end, self._lying.add(box, cue.end) >= ALERTS.usual_lyings))
+        lying.box, lying.seen_s = box, cue.end
+        return [] if lying.is_usual else [replace(cue, is_cue=False)]
+
+    def _of_flow(self, cue: Observation) -> list[Observation]:
+        if not (cue.confirmed and cue.score >= ALERTS.flow_score and cue.measured >= ALERTS.flow_ratio):
+            return []
+        is_new, self._flow_s = cue.end - self._flow_s > ALERTS.flow_gap_s, cue.end
+        return [replace(cue, is_cue=False)] if is_new and self._is_affordable(cue) else []
+
+    def _is_affordable(self, observation: Observation) -> bool:
+        rate = ALERTS.dial_share * self.context.alerts_per_day
+        return self._budgets[observation.kind].allows(observation.score, observation.end, rate)

@@ -1,0 +1,208 @@
+"""A long memory of one view, by day and by night. It notices what has changed and stayed."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+
+from oddsight.analysers import crops
+from oddsight.analysers.frames import TrackedFrame, shrunk
+from oddsight.analysers.scene import texture
+from oddsight.analysers.scene.settings import BACKGROUND
+from oddsight.core.frame import Size, scaled_to_area
+from oddsight.geometry import boxes
+
+_MARGIN_PX = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """A part of the view that looks otherwise than it did, and has come to rest."""
+
+    box: np.ndarray
+    """In source pixels."""
+    direction: texture.Direction
+    since_s: float
+    """When it came to rest."""
+    before_s: float
+    """When that part last looked as it had."""
+    before: np.ndarray
+    """The whole background at that time, at the working size."""
+    was_scenery: bool
+    """False if it had never been seen at rest, or had held a person or a vehicle."""
+    around: tuple[slice, slice]
+    mask: np.ndarray
+    """Its pixels within that part of the working picture."""
+
+
+@dataclass(eq=False)
+class _Layer:
+    """The empty view in one light."""
+
+    picture: np.ndarray
+    texture: np.ndarray
+    """Kept apart from the picture, whose seams between older and newer parts would count as texture."""
+    is_scenery: np.ndarray
+    """Where it has been seen at rest, with no person or vehicle there."""
+
+    @classmethod
+    def of(cls, picture: np.ndarray) -> Self:
+        return cls(picture, texture.texture_of(picture), np.zeros(picture.shape[:2], bool))
+
+
+class Background:
+    def __init__(self, size: Size) -> None:
+        self.size = scaled_to_area(size, min(size[0] * size[1], BACKGROUND.working_area_px))
+        self._scale = boxes.both_corners(np.divide(self.size, size))
+        self._layers: list[_Layer] = []
+        """The one for the present light is last."""
+        self._previous: np.ndarray | None = None
+        self._moved_s = np.zeros(self.size[::-1])
+        self._unchanged_s = np.zeros(self.size[::-1])
+        """For each pixel: when it last moved, and when it last showed the background."""
+        self._trackless_since_s: dict[int, float] = {}
+        self._stepped_s, self._stirred_s = -np.inf, -np.inf
+
+    def pictures(self) -> np.ndarray:
+        """One for each light. A fourth channel marks the scenery."""
+        return np.array([np.dstack([layer.picture, layer.is_scenery]) for layer in self._layers], np.uint8)
+
+    def restore(self, pictures: np.ndarray) -> None:
+        if pictures.shape[1:] == (*self.size[::-1], 4):
+            self._layers = [replace(_Layer.of(one[..., :3].copy()), is_scenery=one[..., 3] > 0) for one in pictures]
+
+    def is_due(self, now: TrackedFrame) -> bool:
+        if now.moving:
+            self._stirred_s = now.t
+        is_settled = now.t - self._stirred_s > 3 * BACKGROUND.steady_s
+        return now.t - self._stepped_s >= (BACKGROUND.idle_step_s if is_settled else BACKGROUND.step_s)
+
+    def update(self, now: TrackedFrame) -> list[Change]:
+        """All the changes that are at rest. Each comes again until it has gone, or is absorbed."""
+        picture = shrunk(now.frame.bgr(), self.size)
+        present, steady = _Layer.of(picture), self._steady_pixels(picture, now.t)
+        self._stepped_s = now.t
+        if not self._layers:
+            self._layers = [present]
+        free = self._unoccupied(now)
+        changed, textured = texture.compared(self._layers[-1].texture, present.texture)
+        if _share(changed, textured & free) > BACKGROUND.relit_share and _is_widespread(changed & free):
+            self._stirred_s = now.t
+            if _share(changed & steady, textured & free) <= BACKGROUND.relit_share:
+                return []
+            changed = self._switch_light(present, free)
+        changed = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)).view(bool)
+        outlines = cv2.findContours(changed.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        # The inside of a plain object has no texture to differ, and must not be learned.
+        near_change = np.zeros(changed.shape, np.uint8)
+        for outline in outlines:
+            cv2.fillConvexPoly(near_change, cv2.convexHull(outline), 1)
+        unchanged = ~_dilated(near_change, 5)
+        self._present, self._steady = present, steady
+        changes = self._settled(changed, steady)
+        self._unchanged_s[unchanged] = now.t
+        self._learn(steady & unchanged, BACKGROUND.learning_share)
+        self._layers[-1].is_scenery |= steady & unchanged & free
+        return changes
+
+    def absorb(self, change: Change) -> None:
+        """Make a change that the last update gave a part of the background."""
+        where = np.zeros_like(self._steady)
+        where[change.around] = change.mask
+        self._learn(where & self._steady, 1.0)
+        self._layers[-1].is_scenery[where] = False
+
+    def _steady_pixels(self, picture: np.ndarray, t: float) -> np.ndarray:
+        grey = cv2.blur(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), (3, 3))
+        if self._previous is None:
+            self._moved_s[:] = self._unchanged_s[:] = t
+        else:
+            moving = cv2.absdiff(grey, self._previous) > BACKGROUND.moving_levels
+            self._moved_s[_dilated(moving, 5)] = t
+        self._previous = grey
+        return t - self._moved_s >= BACKGROUND.steady_s
+
+    def _unoccupied(self, now: TrackedFrame) -> np.ndarray:
+        people, since_s = now.people, self._trackless_since_s
+        self._trackless_since_s = {one: since_s.get(one, now.t) for one in people.ids[~people.has_track].tolist()}
+        statues = [one for one, t in self._trackless_since_s.items() if now.t - t >= BACKGROUND.statue_after_s]
+        free = np.ones(self.size[::-1], bool)
+        for box in np.concatenate([people.boxes[~np.isin(people.ids, statues)], now.objects.vehicles.boxes]):
+            crops.cut(free, crops.enlarged(box, (1.2, 1.1), now.frame.size) * self._scale)[:] = False
+        return free
+
+    def _switch_light(self, present: _Layer, free: np.ndarray) -> np.ndarray:
+        """Take up the background that fits this light, or else begin one. Return where the picture differs from it."""
+        for layer in self._layers[:-1]:
+            changed, textured = texture.compared(layer.texture, present.texture)
+            if _share(changed, textured & free) < BACKGROUND.same_light_share:
+                self._layers = [*(other for other in self._layers if other is not layer), layer]
+                return changed
+        self._layers = [*self._layers[1 - BACKGROUND.most_backgrounds :], present]
+        return np.zeros_like(free)
+
+    def _settled(self, changed: np.ndarray, steady: np.ndarray) -> list[Change]:
+        """The real changes among those at rest. The others are absorbed."""
+        changes, absorbed = [], np.zeros_like(changed)
+        resting = (changed & steady).view(np.uint8)
+        for outline in cv2.findContours(resting, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            x, y, width, height = cv2.boundingRect(outline)
+            left, top = max(x - _MARGIN_PX, 0), max(y - _MARGIN_PX, 0)
+            around = np.s_[top : y + height + _MARGIN_PX, left : x + width + _MARGIN_PX]
+            filled = np.zeros(resting[around].shape, np.uint8)
+            cv2.drawContours(filled, [outline], 0, 1, cv2.FILLED, offset=(-left, -top))
+            wider = _dilated(filled, 7)
+            if _share(~steady[around], wider) > BACKGROUND.unsteady_share:
+                continue
+            corners = np.array([x, y, x + width, y + height])
+            is_small = min(width, height) < BACKGROUND.least_side_px
+            is_real = not (is_small or texture.is_shaken(self._layers[-1].texture, self._present.texture, corners))
+            if is_real and (change := self._change_in(around, filled.view(bool))):
+                changes.append(change)
+            else:
+                absorbed[around] |= wider
+        self._learn(absorbed & steady, 1.0)
+        return changes
+
+    def _change_in(self, around: tuple[slice, slice], mask: np.ndarray) -> Change | None:
+        """None, if it is too faint or only the light."""
+        layer, present = self._layers[-1], self._present
+        before, after = layer.picture[around], present.picture[around]
+        contrast = texture.contrast_levels(before, after, mask)
+        if np.count_nonzero(contrast > BACKGROUND.least_contrast_levels) < BACKGROUND.least_area_px:
+            return None
+        if texture.is_lit_otherwise(layer.texture[around], present.texture[around], mask):
+            return None
+        shape = contrast > BACKGROUND.outline_contrast_share * np.quantile(contrast[mask], 0.8)
+        x, y, width, height = cv2.boundingRect(shape.view(np.uint8))
+        corners = np.array([x, y, x + width, y + height]) + boxes.both_corners((around[1].start, around[0].start))
+        moved_s, before_s = (float(np.median(times_s[around][shape])) for times_s in (self._moved_s, self._unchanged_s))
+        return Change(
+            box=corners / self._scale,
+            direction=texture.direction_of(before, after, shape),
+            since_s=max(moved_s, before_s),
+            before_s=before_s,
+            before=layer.picture.copy(),
+            was_scenery=_share(self._layers[-1].is_scenery[around], shape) > BACKGROUND.scenery_share,
+            around=around,
+            mask=_dilated(mask, 7),
+        )
+
+    def _learn(self, where: np.ndarray, share: float) -> None:
+        layer, present = self._layers[-1], self._present
+        cv2.accumulateWeighted(present.texture, layer.texture, share, where.view(np.uint8))
+        cv2.copyTo(present.picture, where.view(np.uint8), layer.picture)
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> float:
+    return int(np.count_nonzero(part & whole)) / max(int(np.count_nonzero(whole)), 1)
+
+
+def _dilated(mask: np.ndarray, side_px: int) -> np.ndarray:
+    return cv2.dilate(mask.view(np.uint8), np.ones((side_px, side_px), np.uint8)).view(bool)
+
+
+def _is_widespread(mask: np.ndarray) -> bool:
+    lowest, highest = np.quantile(np.argwhere(mask), [0.02, 0.98], axis=0)
+    return bool(np.prod(highest - lowest) > BACKGROUND.relit_extent_share * mask.size)

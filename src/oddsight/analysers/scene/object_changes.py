@@ -1,0 +1,114 @@
+"""Reports each thing that has come into the scene or gone from it. `SceneAlerts` decides which of them alert."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from oddsight.analysers.frames import TrackedFrame
+from oddsight.analysers.scene import questions
+from oddsight.analysers.scene.background import Background, Change
+from oddsight.analysers.scene.observing import observed
+from oddsight.analysers.scene.questions import LookBudget, PictureClassifier
+from oddsight.analysers.scene.settings import OBJECTS
+from oddsight.core.frame import Frame
+from oddsight.core.observations import Observation
+from oddsight.core.scene import People
+from oddsight.geometry import boxes
+
+
+@dataclass(eq=False)
+class _Pending:
+    change: Change
+    first_s: float
+    seen_s: float
+    track: int | None
+    is_announced: bool = False
+    is_a_person: bool = False
+
+
+class ObjectChanges:
+    """A change is reported unconfirmed at once, and confirmed if it stays and looks like an object."""
+
+    def __init__(self, background: Background, classifier: PictureClassifier | None) -> None:
+        self._background, self._classifier, self._budget = background, classifier, LookBudget()
+        self._pending: list[_Pending] = []
+        self._people: deque[tuple[float, People]] = deque()
+
+    def update(self, now: TrackedFrame, changes: Sequence[Change]) -> list[Observation]:
+        self._people.append((now.t, now.people))
+        while self._people[0][0] < now.t - OBJECTS.people_memory_s:
+            self._people.popleft()
+        self._pending = [one for one in self._pending if now.t - one.seen_s < OBJECTS.expiry_s]
+        observations = []
+        for change in changes:
+            if boxes.total_covered(change.box[None], now.people.boxes)[0] > OBJECTS.hidden_share:
+                continue
+            pending = self._pending_for(change, now)
+            is_known = change.was_scenery or change.direction == "appeared"
+            if is_known and not pending.is_announced and now.t > pending.first_s:
+                pending.is_announced = True
+                observations.append(replace(_observation(pending, now.t, 0.0), confirmed=False))
+            waited_s = now.t - pending.first_s
+            if waited_s >= (OBJECTS.person_kept_s if pending.is_a_person else OBJECTS.judged_after_s):
+                observations += self._judge(pending, now)
+        return observations
+
+    def finish(self, last: TrackedFrame) -> list[Observation]:
+        """The next file begins with a new background, so what is still there must be judged now."""
+        latest_s = self._people[-1][0]
+        present = [one for one in self._pending if one.seen_s == latest_s and one.is_announced]
+        return [observation for pending in present for observation in self._judge(pending, last)]
+
+    def _pending_for(self, change: Change, now: TrackedFrame) -> _Pending:
+        for pending in self._pending:
+            if boxes.iou(change.box[None], pending.change.box[None]) > OBJECTS.same_iou:
+                pending.change, pending.seen_s = replace(change, since_s=pending.change.since_s), now.t
+                return pending
+        self._pending.append(_Pending(change, now.t, now.t, self._last_beside(change)))
+        return self._pending[-1]
+
+    def _last_beside(self, change: Change) -> int | None:
+        for t, people in reversed(self._people):
+            reaches = boxes.from_centres(
+                boxes.centres(people.boxes), boxes.heights(people.boxes)[:, None] * OBJECTS.reach_heights
+            )
+            shares = boxes.covered(change.box[None], reaches)[0] * people.has_track
+            if t <= change.since_s and shares.any():
+                return int(people.ids[shares.argmax()])
+        return None
+
+    def _judge(self, pending: _Pending, now: TrackedFrame) -> list[Observation]:
+        change, observations = pending.change, []
+        in_vehicle = boxes.total_covered(change.box[None], now.objects.vehicles.boxes)[0] > OBJECTS.hidden_share
+        may_be_object = change.direction == "appeared" or (change.direction == "vanished" and change.was_scenery)
+        if self._classifier and may_be_object and not (in_vehicle or pending.is_a_person):
+            if not self._budget.take(now.t):
+                return []
+            shown = now
+            if change.direction == "vanished":
+                shown = TrackedFrame(Frame.of_picture(change.before))
+            box = change.box * shown.frame.size[1] / now.frame.size[1]
+            embedding = self._classifier.embedding(shown, box, OBJECTS.reach)
+            log_odds = self._classifier.log_odds(embedding, questions.OBJECT) - OBJECTS.even_log_odds
+            if log_odds > 0:
+                observations.append(_observation(pending, now.t, log_odds))
+            elif change.direction == "appeared" and self._classifier.log_odds(embedding, questions.PERSON) > 0:
+                # What they leave behind must be compared with the scene as it was without them.
+                pending.is_a_person = True
+                return []
+        self._background.absorb(change)
+        self._pending.remove(pending)
+        return observations
+
+
+def _observation(pending: _Pending, t: float, log_odds: float) -> Observation:
+    change = pending.change
+    (observation,) = observed("change", change.since_s, t, change.box, log_odds)
+    return replace(
+        observation,
+        is_cue=True,
+        signal=change.direction,
+        track=pending.track,
+        before_s=change.before_s,
+        before=change.before,
+    )

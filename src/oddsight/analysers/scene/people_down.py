@@ -1,0 +1,110 @@
+"""A person who lies on the ground, whether or not they were seen to fall, and whether or not they have a track."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from oddsight.analysers.frames import TrackedFrame
+from oddsight.analysers.scene import questions
+from oddsight.analysers.scene.background import Change
+from oddsight.analysers.scene.observing import observed, tracks_at
+from oddsight.analysers.scene.questions import LookBudget, PictureClassifier
+from oddsight.analysers.scene.settings import PEOPLE_DOWN
+from oddsight.core.observations import Observation
+from oddsight.core.scene import People
+from oddsight.geometry import boxes
+
+
+@dataclass(eq=False)
+class _Suspect:
+    """Someone, or something, at rest."""
+
+    box: np.ndarray
+    since_s: float
+    seen_s: float
+    is_upright: bool
+    log_odds: list[float] = field(default_factory=list)
+    """Of its looks so far."""
+    looked_s: float = -np.inf
+    tracks: list[int] = field(default_factory=list)
+
+    @property
+    def is_cleared(self) -> bool:
+        return min(self.log_odds, default=0) < PEOPLE_DOWN.hopeless_log_odds or (
+            len(self.log_odds) == len(PEOPLE_DOWN.reaches) and not self.is_down
+        )
+
+    @property
+    def is_down(self) -> bool:
+        return len(self.log_odds) > 1 and sum(self.log_odds) >= PEOPLE_DOWN.proof
+
+
+class PeopleDown:
+    def __init__(self, classifier: PictureClassifier) -> None:
+        self._classifier, self._budget = classifier, LookBudget()
+        self._suspects: list[_Suspect] = []
+        self._people: deque[tuple[float, People]] = deque()
+
+    def update(self, now: TrackedFrame, changes: Sequence[Change]) -> list[Observation]:
+        """About once a second, with the changes that are at rest."""
+        for box, since_s, is_upright in (*self._still_people(now), *_unexplained(changes, now)):
+            self._note(box, since_s, is_upright, now.t)
+        self._suspects = [one for one in self._suspects if now.t - one.seen_s < PEOPLE_DOWN.expiry_s]
+        present = [one for one in self._suspects if one.seen_s == now.t and not one.is_cleared]
+        observations = []
+        for suspect in sorted(present, key=lambda one: (not one.log_odds, one.is_upright, -boxes.areas(one.box))):
+            if not suspect.is_down:
+                self._look_at(suspect, now)
+            if suspect.is_down:
+                suspect.tracks = suspect.tracks or tracks_at(now, suspect.box)[:1]
+                found = observed("fall", suspect.since_s, now.t, suspect.box, np.mean(suspect.log_odds), suspect.tracks)
+                lying_s = now.t - suspect.since_s
+                observations += [
+                    replace(one, is_cue=True, signal="lying", measured=lying_s, usual=0, unit="seconds")
+                    for one in found
+                ]
+        return observations
+
+    def _still_people(self, now: TrackedFrame) -> Iterator[tuple[np.ndarray, float, bool]]:
+        """Each one's box, since when it has been there, and whether it is that of someone who stands."""
+        self._people.append((now.t, now.people))
+        while len(self._people) > 1 and self._people[1][0] <= now.t - PEOPLE_DOWN.still_s:
+            self._people.popleft()
+        since_s, before = self._people[0]
+        if now.t - since_s < PEOPLE_DOWN.still_s:
+            return
+        is_still = boxes.iou(now.people.boxes, before.boxes).max(axis=1, initial=0) > PEOPLE_DOWN.still_iou
+        for box in now.people.boxes[is_still]:
+            width, height = boxes.sizes(box)
+            yield box, since_s, bool(width < PEOPLE_DOWN.upright_shape * height)
+
+    def _note(self, box: np.ndarray, since_s: float, is_upright: bool, t: float) -> None:
+        if boxes.sizes(box).max() < PEOPLE_DOWN.least_px:
+            return
+        for suspect in self._suspects:
+            # Whoever is down stays so while they stir. Anyone else is judged again in a new posture.
+            same_iou = PEOPLE_DOWN.same_iou if suspect.is_cleared else PEOPLE_DOWN.stirring_iou
+            if boxes.iou(box[None], suspect.box[None]) > same_iou:
+                suspect.seen_s, suspect.box = t, suspect.box if suspect.is_cleared else box
+                return
+        self._suspects.append(_Suspect(box, since_s, t, is_upright))
+
+    def _look_at(self, suspect: _Suspect, now: TrackedFrame) -> None:
+        spare = PEOPLE_DOWN.spare_looks if suspect.is_upright else 0
+        if suspect.log_odds or self._budget.take(now.t, spare):
+            embedding = self._classifier.embedding(now, suspect.box, PEOPLE_DOWN.reaches[len(suspect.log_odds)])
+            log_odds = (
+                self._classifier.log_odds(embedding, questions.LYING) - suspect.is_upright * PEOPLE_DOWN.upright_penalty
+            )
+            suspect.log_odds.append(min(log_odds, PEOPLE_DOWN.most_log_odds))
+
+
+def _unexplained(changes: Sequence[Change], now: TrackedFrame) -> Iterator[tuple[np.ndarray, float, bool]]:
+    """The detector often loses whoever lies down. What is left of them is a change in the scene."""
+    for change in changes:
+        in_vehicle = boxes.total_covered(change.box[None], now.objects.vehicles.boxes)[0] > PEOPLE_DOWN.explained_share
+        in_person = boxes.total_covered(change.box[None], now.people.boxes)[0] > PEOPLE_DOWN.explained_share
+        if change.direction != "vanished" and not (in_vehicle or in_person):
+            yield change.box, change.since_s, False

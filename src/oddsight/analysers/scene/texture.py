@@ -1,0 +1,70 @@
+"""Compares pictures by their fine texture, which light and shadow leave as it is."""
+
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from oddsight.analysers.scene.settings import BACKGROUND
+
+Direction = Literal["appeared", "vanished", "altered"]
+_LOGARITHM = np.log(np.arange(256, dtype=np.float32) + BACKGROUND.dark_offset_levels)
+_CHANNEL_MEAN = np.full((1, 3), 1 / 3, np.float32)
+_POOL_PX = (5, 5)
+
+
+def texture_of(bgr: np.ndarray) -> np.ndarray:
+    """A band-pass of the logarithm. A gain, or an even slope of light, does not change it."""
+    fine = cv2.GaussianBlur(cv2.LUT(bgr, _LOGARITHM), (3, 3), 0)
+    return cv2.subtract(fine, cv2.blur(fine, (7, 7)))
+
+
+def energy(texture: np.ndarray) -> np.ndarray:
+    return cv2.blur(cv2.transform(cv2.multiply(texture, texture), _CHANNEL_MEAN), _POOL_PX)
+
+
+def compared(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two masks: where the textures differ, and where either has any to compare."""
+    difference, total = energy(cv2.subtract(one, other)), energy(one) + energy(other)
+    floor = max(BACKGROUND.least_energy, BACKGROUND.noise_multiple * float(np.median(difference[::8, ::8])))
+    return difference > np.maximum(BACKGROUND.changed_share * total, floor), total > BACKGROUND.least_energy
+
+
+def correlation(one: np.ndarray, other: np.ndarray) -> float:
+    return float((one * other).sum() / np.sqrt((one * one).sum() * (other * other).sum() + 1e-12))
+
+
+def is_shaken(before: np.ndarray, after: np.ndarray, corners: np.ndarray) -> bool:
+    """Whether the box shows the same texture in both, give or take the sway of a camera on a pole."""
+    x1, y1, x2, y2 = corners.tolist()
+    reach = BACKGROUND.shake_px
+    around = before[max(y1 - reach, 0) : y2 + reach, max(x1 - reach, 0) : x2 + reach]
+    best = cv2.matchTemplate(around, after[y1:y2, x1:x2], cv2.TM_CCORR_NORMED).max()
+    return bool(best > BACKGROUND.same_correlation)
+
+
+def is_lit_otherwise(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> bool:
+    """A patch of sun or shadow has a new outline, and within it the old texture."""
+    inside = cv2.erode(mask.view(np.uint8), np.ones((13, 13), np.uint8), borderValue=0).view(bool)
+    return bool(inside.sum() >= 25) and correlation(before[inside], after[inside]) > BACKGROUND.lit_texture_correlation
+
+
+def contrast_levels(before_bgr: np.ndarray, after_bgr: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """How much each pixel has changed, beyond the gain that the mask's surroundings have had."""
+    before, after = (cv2.GaussianBlur(bgr, (5, 5), 0) + np.float32(1) for bgr in (before_bgr, after_bgr))
+    gain = np.median((after / before)[~mask], axis=0) if not mask.all() else 1
+    return np.abs(after - gain * before).max(axis=2) * mask
+
+
+def direction_of(before_bgr: np.ndarray, after_bgr: np.ndarray, shape: np.ndarray) -> Direction:
+    """An object has edges along the outline of the change. What it hid runs on through that outline."""
+    outlines = cv2.findContours(shape.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    columns, rows = np.concatenate(outlines)[:, 0].T
+    was, now = (float(_edges(picture)[rows, columns].mean()) for picture in (before_bgr, after_bgr))
+    if max(was, now) <= BACKGROUND.outline_ratio * min(was, now):
+        return "altered"
+    return "appeared" if now > was else "vanished"
+
+
+def _edges(picture: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(axis=2)
