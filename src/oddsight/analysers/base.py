@@ -79,6 +79,7 @@ class Analyser(ABC):
     @classmethod
     def prepare(cls, context: Context) -> None:
         """Load its networks now. A live camera cannot wait for that when it first needs them."""
+        return
 
     def memory(self, with_pictures: bool) -> Memory:
         """What it has learned of the view, for a live camera to keep over a restart. The names are its own."""

@@ -15,7 +15,7 @@ from oddsight.core.scene import People
 from oddsight.geometry import boxes
 from oddsight.networks.outputs import logit, sigmoid
 
-FIGHT = Kind("fight", "a fight", ACTIVITIES.fight_doubt, ACTIVITIES.fight_proof)
+FIGHT = Kind("fight", "a fight", ACTIVITIES.fight_doubt, ACTIVITIES.fight_proof, last_proof=ACTIVITIES.fight_last_proof)
 PeopleCounter = Callable[[TrackedFrame, np.ndarray], int]
 WindowClassifier = Callable[[Window], list[Prediction]]
 
@@ -46,9 +46,10 @@ class ActivityRecogniser:
             return []
         window = recent.last(self._span_s)
         peopled = any(len(tracked.people.ids) for tracked in window) or not self._needs_two
-        if not (self._steady or scheduler.suspicious or (peopled and any(tracked.moving for tracked in window))):
+        if not (self._steady or scheduler.suspicious or any(tracked.moving for tracked in window)):
             return []
-        if scheduler.is_due(t, ending) or (scheduler.wants_cue(t) and scheduler.accepts_cue(t, self._cue(window))):
+        is_due = (peopled or self._steady or scheduler.suspicious) and scheduler.is_due(t, ending)
+        if is_due or (scheduler.wants_cue(t) and scheduler.accepts_cue(t, self._cue(window))):
             return self._predict(window)
         return []
 
@@ -64,6 +65,10 @@ class ActivityRecogniser:
 
     def _cue(self, window: Window) -> float:
         later = crops.evenly(window, 4)[1:]
+        if self._needs_two and not any(len(one.people.ids) or len(one.objects.vehicles.ids) for one in later):
+            # The detector loses people who are locked together, or too close to the camera.
+            agitation = float(crops.agitation(window).max())
+            return agitation if agitation > ACTIVITIES.unexplained_agitation else 0.0
         if self._needs_two and not all(_entangled(tracked.people, window[0].people) for tracked in later):
             return 0.0
         return float(crops.agitation(window).max())
@@ -100,3 +105,32 @@ def classify_busiest_region(kind: Kind, classifier: ClipClassifier, window: Wind
         if not log_odds or log_odds[0] > ACTIVITIES.plainly_not:
             log_odds.append(classifier.log_odds(window, region))
     return [Prediction(kind.name, float(sigmoid(np.mean(log_odds))), regions[0], window[0].t)]
+
+
+def classify_fight(classifier: ClipClassifier, window: Window) -> list[Prediction]:
+    """The busiest spot is often a passer-by close to the camera, so in doubt the busiest people get a view too."""
+    (prediction,) = classify_busiest_region(FIGHT, classifier, window)
+    log_odds, region, agitation = float(logit(prediction.probability)), prediction.box, crops.agitation(window)
+    is_doubtful = ACTIVITIES.doubtful_log_odds[0] < log_odds < ACTIVITIES.doubtful_log_odds[1]
+    if is_doubtful and (people := _busiest_people(window, agitation)) is not None:
+        log_odds, region = max(
+            (log_odds, region), (classifier.log_odds(window, people), people), key=lambda one: one[0]
+        )
+    if len(window) > 2:  # People who hardly move are not fighting, whatever it looks like.
+        calm = np.log(max(float(agitation.max()), 1e-3) / ACTIVITIES.fighting_agitation)
+        log_odds += np.clip(ACTIVITIES.calm_slope * calm, -1, 0)
+    return [replace(prediction, probability=float(sigmoid(log_odds)), box=region)]
+
+
+def _busiest_people(window: Window, agitation: np.ndarray) -> np.ndarray | None:
+    """A square around the most agitated person for their size, and whoever is within their reach."""
+    size, best, busiest = window[0].frame.size, 0.0, None
+    for corners in (tracked.people.boxes for tracked in crops.evenly(window, 4)[1:]):
+        for box, height in zip(corners, boxes.heights(corners), strict=True):
+            near = corners[np.hypot(*boxes.centres(corners - box).T) < ACTIVITIES.within_reach_heights * height]
+            busyness = crops.cut(agitation, box * len(agitation) / size[1]).mean() * min(len(near), 2) / height**0.5
+            if busyness > best:
+                best, busiest = busyness, np.r_[near[:, :2].min(axis=0), near[:, 2:].max(axis=0)]
+    if busiest is None:
+        return None
+    return crops.square(boxes.centres(busiest), ACTIVITIES.people_view_reach * boxes.sizes(busiest).max(), size)

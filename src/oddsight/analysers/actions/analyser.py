@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from oddsight.analysers.actions.confirmation import Cusum
 from oddsight.analysers.actions.predictions import Kind, Prediction
 from oddsight.analysers.actions.scheduling import Recogniser
 from oddsight.analysers.actions.settings import CONFIRMATION
@@ -68,8 +69,9 @@ class ActionAnalyser(Analyser):
                     prediction = replace(prediction, verified=False)
                 tracks = self._tracks_of(kind, prediction)
                 if cusum := scheduler.confirmations.update(kind, prediction, tracks, t):
-                    observation = _observation(kind, prediction, cusum.since_s, until_s)
-                    observations += [replace(observation, track=track) for track in tracks] or [observation]
+                    observations += _observations(cusum, until_s)
+            for cusum in scheduler.confirmations.passing_at_end() if ending else ():
+                observations += _observations(cusum, until_s)
         return observations
 
     def _tracks_of(self, kind: Kind, prediction: Prediction) -> list[int]:
@@ -92,16 +94,18 @@ def _tracks_in(tracked: TrackedFrame, box: np.ndarray) -> list[int]:
     return people.ids[order[involved[order]]].tolist()
 
 
-def _observation(kind: Kind, prediction: Prediction, start_s: float, end_s: float) -> Observation:
+def _observations(cusum: Cusum, end_s: float) -> list[Observation]:
+    """One for each of its people, or one with no track."""
+    kind, prediction = cusum.kind, cusum.latest
     if prediction.drop_heights:
         measured, usual, unit = prediction.drop_heights, 0.0, "body heights"
     else:
         measured, usual, unit = prediction.probability, 0.5, "probability"
     x1, y1, x2, y2 = prediction.box.tolist()
-    return Observation(
+    observation = Observation(
         source=ACTIONS,
         kind=kind.name,
-        start=start_s,
+        start=cusum.since_s,
         end=end_s,
         score=RULE_SCORE * prediction.probability,
         of_people=kind.of_people,
@@ -113,3 +117,4 @@ def _observation(kind: Kind, prediction: Prediction, start_s: float, end_s: floa
         unit=unit,
         rank=kind.rank,
     )
+    return [replace(observation, track=track) for track in cusum.people] or [observation]

@@ -86,11 +86,10 @@ class RecognitionConfig:
         """With `steady_s` they ignore the cheap cues, and run that often."""
         recognisers: list[Recogniser] = []
 
-        def add_action(kind: Kind, classifier: clip_classifiers.ClipClassifier) -> None:
-            predictions = partial(activities.classify_busiest_region, kind, classifier)
+        def add_action(kind: Kind, classifier: activities.WindowClassifier) -> None:
             counter = self._count_people if kind is activities.FIGHT else None
             recognisers.append(
-                activities.ActivityRecogniser([kind], predictions, ACTIVITIES.span_s, steady_s, count_people=counter)
+                activities.ActivityRecogniser([kind], classifier, ACTIVITIES.span_s, steady_s, count_people=counter)
             )
 
         if "fire" in self.built_in:
@@ -99,14 +98,17 @@ class RecognitionConfig:
             classifier = objects.ObjectDetector(self.encoders, ("firearm",))
             recognisers.append(objects.ObjectRecogniser([objects.FIREARM], classifier, steady_s))
         if "fight" in self.built_in:
-            add_action(activities.FIGHT, clip_classifiers.fight_classifier(self.encoders))
+            add_action(
+                activities.FIGHT, partial(activities.classify_fight, clip_classifiers.fight_classifier(self.encoders))
+            )
         if "fall" in self.built_in:
             recognisers.append(falls.FallRecogniser(clip_classifiers.lying_classifier(self.encoders)))
         things = {}
         for rank, phrase in enumerate(self.phrases, start=_PHRASE_RANK):
             kind = Kind(phrase.name, phrase.text, of_people=phrase.action, rank=rank)
             if phrase.action:
-                add_action(kind, clip_classifiers.phrase_classifier(self.encoders, phrase.text))
+                by_phrase = clip_classifiers.phrase_classifier(self.encoders, phrase.text)
+                add_action(kind, partial(activities.classify_busiest_region, kind, by_phrase))
             else:
                 things[kind] = phrase.text
         if things:

@@ -30,6 +30,10 @@ class Cusum:
         self.total = min(self.total + weight, self.kind.proof + 1)
         self.confirmed |= self.total >= self.kind.proof and self._count > 1 and self._verified
 
+    @property
+    def passes_at_end(self) -> bool:
+        return not self.confirmed and self.total >= self.kind.last_proof and self._count > 1 and self._verified
+
     def covers(self, prediction: Prediction, people: Sequence[int]) -> bool:
         """Whether a prediction is of the same person or place."""
         if prediction.person is not None:
@@ -52,6 +56,10 @@ class Confirmations:
     @property
     def undecided(self) -> bool:
         return any(not cusum.confirmed for cusum in self._open)
+
+    def passing_at_end(self) -> list[Cusum]:
+        """The undecided ones that lean far enough toward an incident, as in a truncated sequential test."""
+        return [cusum for cusum in self._open if cusum.passes_at_end]
 
     def expire(self, t: float, step_s: float) -> None:
         """`step_s` is the time since the frame before."""

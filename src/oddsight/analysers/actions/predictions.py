@@ -37,6 +37,8 @@ class Kind:
     most_people: int = 6
     rank: int = 0
     signal: str = "recognised"
+    last_proof: float = np.inf
+    """This sum will do when the footage ends, and no more evidence can come."""
 
     @property
     def is_critical(self) -> bool:

@@ -66,8 +66,17 @@ class FireSettings:
 class ActivitySettings:
     """Fights, phrases of actions, and taught classes. Set on the fight clips and on calm footage."""
 
-    fight_doubt: float = 0.2
-    fight_proof: float = 1.6
+    fight_doubt: float = 0.1
+    fight_proof: float = 1.8
+    fight_last_proof: float = 0.6
+    doubtful_log_odds: tuple[float, float] = (-1.3, 1.0)
+    people_view_reach: float = 1.3
+    """Between those, the busiest people get a view of this multiple of their size."""
+    fighting_agitation: float = 5.0
+    calm_slope: float = 0.6
+    """With less agitation, a fight loses this multiple of the logarithm of the ratio."""
+    unexplained_agitation: float = 12.0
+    """This much is a cue where nobody is detected."""
     span_s: float = 2.13
     """The window that is classified."""
     shortest_share: float = 0.6

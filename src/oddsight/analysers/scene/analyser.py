@@ -10,6 +10,7 @@ from oddsight.analysers.scene.people_down import PeopleDown
 from oddsight.analysers.scene.questions import PictureClassifier
 from oddsight.analysers.scene.recent_view import RecentView
 from oddsight.analysers.scene.smoke import SmokeFinder
+from oddsight.analysers.scene.surges import Surges
 from oddsight.core.findings import OBJECT_KINDS
 from oddsight.core.observations import Observation
 
@@ -30,6 +31,7 @@ class SceneAnalyser(Analyser):
         self._objects = ObjectChanges(self._background, classifier if kinds & set(OBJECT_KINDS) else None)
         self._down = PeopleDown(classifier) if classifier and "fall" in kinds else None
         self._flow = FlowField() if config else None
+        self._surges = Surges() if config else None
         self._finders: list[SmokeFinder | CollisionFinder] = []
         if classifier and kinds & {"smoke", "fire"}:
             self._finders.append(SmokeFinder(classifier))
@@ -54,6 +56,7 @@ class SceneAnalyser(Analyser):
             for finder in self._finders:
                 observations += [one for one in finder.update(now, self._recent) if one.kind in self._kinds]
             observations += self._flow.update(now) if self._flow else []
+            observations += self._surges.update(now) if self._surges and len(now.people.ids) else []
             if self._background.is_due(now):
                 changes = self._background.update(now)
                 observations += self._down.update(now, changes) if self._down else []

@@ -13,8 +13,6 @@ from oddsight.analysers.scene.settings import BACKGROUND
 from oddsight.core.frame import Size, scaled_to_area
 from oddsight.geometry import boxes
 
-_MARGIN_PX = 6
-
 
 @dataclass(frozen=True, eq=False)
 class Change:
@@ -31,6 +29,8 @@ class Change:
     """The whole background at that time, at the working size."""
     was_scenery: bool
     """False if it had never been seen at rest, or had held a person or a vehicle."""
+    came_with_light: bool
+    """Whether much of the picture grew lighter or darker at about that time, as when the sun goes in."""
     around: tuple[slice, slice]
     mask: np.ndarray
     """Its pixels within that part of the working picture."""
@@ -61,8 +61,12 @@ class Background:
         self._moved_s = np.zeros(self.size[::-1])
         self._unchanged_s = np.zeros(self.size[::-1])
         """For each pixel: when it last moved, and when it last showed the background."""
+        self._is_inner = np.pad(np.ones(np.subtract(self.size[::-1], 2).clip(0), bool), 1)[
+            : self.size[1], : self.size[0]
+        ]
+        """All but the picture's edge. What reaches that may still be bounded."""
         self._trackless_since_s: dict[int, float] = {}
-        self._stepped_s, self._stirred_s = -np.inf, -np.inf
+        self._stepped_s = self._stirred_s = self._relit_s = -np.inf
 
     def pictures(self) -> np.ndarray:
         """One for each light. A fourth channel marks the scenery."""
@@ -86,6 +90,8 @@ class Background:
         if not self._layers:
             self._layers = [present]
         free = self._unoccupied(now)
+        if _share(~steady, free) > BACKGROUND.dimming_share:
+            self._relit_s = now.t if now.t - self._moved_s.min() >= BACKGROUND.steady_s else self._relit_s
         changed, textured = texture.compared(self._layers[-1].texture, present.texture)
         if _share(changed, textured & free) > BACKGROUND.relit_share and _is_widespread(changed & free):
             self._stirred_s = now.t
@@ -101,6 +107,8 @@ class Background:
         unchanged = ~_dilated(near_change, 5)
         self._present, self._steady = present, steady
         changes = self._settled(changed, steady)
+        for change in changes:
+            unchanged[change.around] &= ~change.mask
         self._unchanged_s[unchanged] = now.t
         self._learn(steady & unchanged, BACKGROUND.learning_share)
         self._layers[-1].is_scenery |= steady & unchanged & free
@@ -144,37 +152,39 @@ class Background:
 
     def _settled(self, changed: np.ndarray, steady: np.ndarray) -> list[Change]:
         """The real changes among those at rest. The others are absorbed."""
-        changes, absorbed = [], np.zeros_like(changed)
+        changes, absorbed, taken = list[Change](), np.zeros_like(changed), np.zeros_like(changed)
         resting = (changed & steady).view(np.uint8)
-        for outline in cv2.findContours(resting, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        outlines = cv2.findContours(resting, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        for outline in sorted(outlines, key=cv2.contourArea, reverse=True):
             x, y, width, height = cv2.boundingRect(outline)
-            left, top = max(x - _MARGIN_PX, 0), max(y - _MARGIN_PX, 0)
-            around = np.s_[top : y + height + _MARGIN_PX, left : x + width + _MARGIN_PX]
+            margin = max(round(BACKGROUND.margin_share * max(width, height)), BACKGROUND.least_side_px)
+            left, top = max(x - margin, 0), max(y - margin, 0)
+            around = np.s_[top : y + height + margin, left : x + width + margin]
             filled = np.zeros(resting[around].shape, np.uint8)
             cv2.drawContours(filled, [outline], 0, 1, cv2.FILLED, offset=(-left, -top))
             wider = _dilated(filled, 7)
-            if _share(~steady[around], wider) > BACKGROUND.unsteady_share:
+            if _share(~steady[around], wider) > BACKGROUND.unsteady_share or _share(taken[around], wider) > 0.5:
                 continue
             corners = np.array([x, y, x + width, y + height])
             is_small = min(width, height) < BACKGROUND.least_side_px
             is_real = not (is_small or texture.is_shaken(self._layers[-1].texture, self._present.texture, corners))
             if is_real and (change := self._change_in(around, filled.view(bool))):
                 changes.append(change)
+                taken[around] |= change.mask
             else:
                 absorbed[around] |= wider
-        self._learn(absorbed & steady, 1.0)
+        self._learn(absorbed & steady & ~taken, 1.0)
         return changes
 
     def _change_in(self, around: tuple[slice, slice], mask: np.ndarray) -> Change | None:
         """None, if it is too faint or only the light."""
         layer, present = self._layers[-1], self._present
         before, after = layer.picture[around], present.picture[around]
-        contrast = texture.contrast_levels(before, after, mask)
-        if np.count_nonzero(contrast > BACKGROUND.least_contrast_levels) < BACKGROUND.least_area_px:
+        shape = texture.shape_of(before, after, mask, self._steady[around] & self._is_inner[around])
+        if shape is None or texture.is_burnt_out(before, after, shape):
             return None
-        if texture.is_lit_otherwise(layer.texture[around], present.texture[around], mask):
+        if texture.is_lit_otherwise(layer.texture[around], present.texture[around], shape):
             return None
-        shape = contrast > BACKGROUND.outline_contrast_share * np.quantile(contrast[mask], 0.8)
         x, y, width, height = cv2.boundingRect(shape.view(np.uint8))
         corners = np.array([x, y, x + width, y + height]) + boxes.both_corners((around[1].start, around[0].start))
         moved_s, before_s = (float(np.median(times_s[around][shape])) for times_s in (self._moved_s, self._unchanged_s))
@@ -184,9 +194,10 @@ class Background:
             since_s=max(moved_s, before_s),
             before_s=before_s,
             before=layer.picture.copy(),
-            was_scenery=_share(self._layers[-1].is_scenery[around], shape) > BACKGROUND.scenery_share,
+            was_scenery=_share(layer.is_scenery[around], shape) > BACKGROUND.scenery_share,
+            came_with_light=self._relit_s >= max(moved_s, before_s) - BACKGROUND.relit_within_s,
             around=around,
-            mask=_dilated(mask, 7),
+            mask=_dilated(mask | shape, 7),
         )
 
     def _learn(self, where: np.ndarray, share: float) -> None:

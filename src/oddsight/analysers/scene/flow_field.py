@@ -11,7 +11,6 @@ from oddsight.analysers import crops
 from oddsight.analysers.frames import TrackedFrame
 from oddsight.analysers.scene.observing import observed
 from oddsight.analysers.scene.settings import FLOW
-from oddsight.analysers.scene.surges import Surges
 from oddsight.core.findings import RULE_SCORE, WORTH_NOTING
 from oddsight.core.observations import Observation
 
@@ -27,7 +26,6 @@ class FlowField:
         self._before: TrackedFrame | None = None
         self._unlearned: deque[tuple[float, np.ndarray]] = deque()
         self._deviations: deque[tuple[float, np.ndarray]] = deque()
-        self._surges = Surges()
         self._reported_s = -np.inf
 
     def update(self, now: TrackedFrame) -> list[Observation]:
@@ -42,8 +40,7 @@ class FlowField:
             return []
         seconds, usual, spread = self._usual()
         excess = np.where(seconds > FLOW.known_after_s, log_speeds - usual, np.nan)
-        observations = self._surges.update(now, flow, excess)
-        observations += self._surprise(now, np.nan_to_num(excess), spread)
+        observations = self._surprise(now, np.nan_to_num(excess), spread)
         self._learn(now.t, (now.t - before.t) * is_moving * np.nan_to_num(log_speeds) ** np.arange(3)[:, None, None])
         return observations
 

@@ -62,7 +62,11 @@ class ObjectChanges:
     def _pending_for(self, change: Change, now: TrackedFrame) -> _Pending:
         for pending in self._pending:
             if boxes.iou(change.box[None], pending.change.box[None]) > OBJECTS.same_iou:
-                pending.change, pending.seen_s = replace(change, since_s=pending.change.since_s), now.t
+                first = pending.change
+                pending.change, pending.seen_s = (
+                    replace(change, since_s=first.since_s, came_with_light=first.came_with_light),
+                    now.t,
+                )
                 return pending
         self._pending.append(_Pending(change, now.t, now.t, self._last_beside(change)))
         return self._pending[-1]
@@ -90,6 +94,7 @@ class ObjectChanges:
             box = change.box * shown.frame.size[1] / now.frame.size[1]
             embedding = self._classifier.embedding(shown, box, OBJECTS.reach)
             log_odds = self._classifier.log_odds(embedding, questions.OBJECT) - OBJECTS.even_log_odds
+            log_odds -= OBJECTS.relit_penalty * change.came_with_light
             if log_odds > 0:
                 observations.append(_observation(pending, now.t, log_odds))
             elif change.direction == "appeared" and self._classifier.log_odds(embedding, questions.PERSON) > 0:

@@ -27,14 +27,17 @@ class _Suspect:
     is_upright: bool
     log_odds: list[float] = field(default_factory=list)
     """Of its looks so far."""
-    looked_s: float = -np.inf
     tracks: list[int] = field(default_factory=list)
 
     @property
     def is_cleared(self) -> bool:
-        return min(self.log_odds, default=0) < PEOPLE_DOWN.hopeless_log_odds or (
+        return sum(self.log_odds) < PEOPLE_DOWN.hopeless_log_odds or (
             len(self.log_odds) == len(PEOPLE_DOWN.reaches) and not self.is_down
         )
+
+    @property
+    def is_undecided(self) -> bool:
+        return bool(self.log_odds) and not (self.is_down or self.is_cleared)
 
     @property
     def is_down(self) -> bool:
@@ -52,7 +55,7 @@ class PeopleDown:
         for box, since_s, is_upright in (*self._still_people(now), *_unexplained(changes, now)):
             self._note(box, since_s, is_upright, now.t)
         self._suspects = [one for one in self._suspects if now.t - one.seen_s < PEOPLE_DOWN.expiry_s]
-        present = [one for one in self._suspects if one.seen_s == now.t and not one.is_cleared]
+        present = [one for one in self._suspects if (one.seen_s == now.t or one.is_undecided) and not one.is_cleared]
         observations = []
         for suspect in sorted(present, key=lambda one: (not one.log_odds, one.is_upright, -boxes.areas(one.box))):
             if not suspect.is_down:

@@ -24,6 +24,7 @@ class BackgroundSettings:
     learning_share: float = 0.25
     """How much a steady, unchanged pixel weighs in the background."""
     least_side_px: int = 10
+    least_width_px: int = 8
     least_area_px: int = 70
     least_contrast_levels: float = 22
     """A change needs that area at this contrast, which leaves in the wind do not have."""
@@ -36,6 +37,9 @@ class BackgroundSettings:
     """If this share of the texture has changed, the light is another, or the view."""
     relit_extent_share: float = 0.5
     """That change must also reach across this share of the picture. A painting may hold most of a view's texture."""
+    dimming_share: float = 0.15
+    relit_within_s: float = 3.0
+    """A change came with the light if that share of the empty picture was unsteady, at most this long before."""
     statue_after_s: float = 20.0
     """A figure that has had no track for this long is a part of the scenery."""
     same_light_share: float = 0.15
@@ -46,8 +50,15 @@ class BackgroundSettings:
     """A patch that correlates this well with the background, within `shake_px`, shows the same thing."""
     lit_texture_correlation: float = 0.6
     """The same for the inside of a patch of light or shadow."""
-    outline_ratio: float = 1.3
-    """An object is in the picture in which the outline of the change is this many times as sharp."""
+    margin_share: float = 0.4
+    unbounded_share: float = 0.08
+    """A patch is only the edge of something if it differs that far out, along this share of the way round."""
+    burnt_share: float = 0.75
+    white_level: int = 242
+    pale_level: int = 130
+    outline_reach_px: float = 2
+    outline_share: float = 0.56
+    """An object is in the picture that has the larger step, over that reach, along this share of the outline."""
 
 
 BACKGROUND = BackgroundSettings()
@@ -173,7 +184,10 @@ class ObjectSettings:
     reach_heights: tuple[float, float] = (1.4, 1.4)
     """The box within which a person is beside something."""
     reach: float = 1.6
-    even_log_odds: float = 0.0
+    even_log_odds: float = -1.0
+    """SigLIP only rules out what is plainly a person, a vehicle, light, a screen, a door or a chair."""
+    relit_penalty: float = 2.5
+    """The log-odds that a change loses if it came with the light."""
 
 
 @dataclass(frozen=True)
@@ -212,12 +226,26 @@ class SurgeSettings:
     """Set on UMN, and on calm clips that were sped up."""
 
     least_people: int = 4
-    least_share: float = 0.5
+    least_share: float = 0.4
     """Of those in view."""
-    speed_ratio: float = 1.9
-    """Over what is usual at their place."""
-    running_heights_per_s: tuple[float, float] = (1.3, 0.45)
-    """They must also be too fast for a walk: across the picture, or up it, where steps look far shorter."""
+    speed_ratio: float = 1.6
+    usual_after_count: int = 20
+    usual_of_count: int = 2000
+    moving_heights_per_s: float = 0.3
+    delay_s: float = 5.0
+    """They must be that many times as fast as the median of those who moved, once enough were measured."""
+    speed_over_s: float = 0.45
+    most_growth_heights: float = 0.2
+    running_heights_per_s: float = 1.6
+    """They must also be twice as fast as people walk anywhere."""
+    least_foreshortening: float = 0.4
+    least_feet_spread: float = 0.04
+    """With people's feet spread over less of the picture's height, the perspective is unknown."""
+    perspective_memory: int = 100_000
+    """In boxes."""
+    upright_shape: float = 0.75
+    least_height_px: float = 24
+    cut_bottom_share: float = 0.99
     riding_share: float = 0.2
     lasting_s: float = 0.9
     frames_share: float = 0.5

@@ -1,34 +1,61 @@
 """Many people who speed up at once. Each alone may be a mild surprise, as along the line of sight."""
 
+import statistics
 from collections import deque
 from dataclasses import replace
 
 import numpy as np
 
-from oddsight.analysers import crops
 from oddsight.analysers.frames import TrackedFrame
 from oddsight.analysers.scene.observing import observed
 from oddsight.analysers.scene.settings import SURGES
+from oddsight.core.frame import Size
 from oddsight.core.observations import Observation
+from oddsight.core.scene import People
 from oddsight.geometry import boxes
+
+
+class _Perspective:
+    """A running regression of people's heights on where their feet are."""
+
+    def __init__(self) -> None:
+        self._sums = np.zeros((3, 3))
+
+    def add(self, corners: np.ndarray) -> None:
+        rows = np.column_stack([np.ones(len(corners)), corners[:, 3], boxes.heights(corners)])
+        self._sums = self._sums * (1 - len(rows) / SURGES.perspective_memory) + rows.T @ rows
+
+    def foreshortening(self, corners: np.ndarray, size: Size) -> np.ndarray:
+        """The sine of the angle at which each is seen, with a focal length of the picture's width. 1 if unknown."""
+        count, feet, heights = self._sums[0]
+        variance = self._sums[1, 1] - feet**2 / max(count, 1)
+        if variance <= count * (SURGES.least_feet_spread * size[1]) ** 2:
+            return np.ones(len(corners))
+        slope = (self._sums[1, 2] - feet * heights / count) / variance
+        return np.clip(boxes.heights(corners) / (max(slope, 1e-6) * size[0]), SURGES.least_foreshortening, 1)
 
 
 class Surges:
     def __init__(self) -> None:
+        self._perspective = _Perspective()
+        self._people: deque[tuple[float, People]] = deque()
         self._recent: deque[tuple[float, bool]] = deque()
         """For the last moment's frames, whether the crowd surged."""
+        self._unlearned: deque[tuple[float, np.ndarray]] = deque()
+        self._speeds: deque[float] = deque(maxlen=SURGES.usual_of_count)
+        self._usual_speed = 0.0
         self._reported_s = -np.inf
 
-    def update(self, now: TrackedFrame, flow: np.ndarray, excess: np.ndarray) -> list[Observation]:
-        """`excess` has each cell's log speed over its usual one, or NaN."""
-        corners = now.people.boxes
-        corners = corners[boxes.total_covered(corners, now.objects.vehicles.boxes) < SURGES.riding_share]
-        if len(corners) < SURGES.least_people:
-            corners = corners[:0]
-        velocities = np.array([_heights_per_s(flow, box, now) for box in corners]).reshape(-1, 2)
-        ratios = np.array([_ratio(excess, box, now) for box in corners])
-        is_fast = (ratios > SURGES.speed_ratio) & (np.hypot(*(velocities / SURGES.running_heights_per_s).T) > 1)
+    def update(self, now: TrackedFrame) -> list[Observation]:
+        corners, velocities = self._measured(now)
+        self._perspective.add(corners)
+        # Steps along the line of sight look shorter, the lower the camera is.
+        speeds = np.hypot(
+            velocities[:, 0], velocities[:, 1] / self._perspective.foreshortening(corners, now.frame.size)
+        )
+        is_fast = speeds > max(SURGES.running_heights_per_s, SURGES.speed_ratio * self._usual_speed)
         surges = bool(is_fast.sum() >= max(SURGES.least_people, SURGES.least_share * len(corners)))
+        self._learn(now.t, speeds)
 
         self._recent.append((now.t, surges))
         while self._recent[0][0] < now.t - SURGES.lasting_s:
@@ -44,19 +71,39 @@ class Surges:
         signal = _pattern(boxes.centres(fast), velocities[is_fast])
         return [replace(found, signal=signal, of_people=True, measured=len(fast), usual=0, unit="people")]
 
+    def _measured(self, now: TrackedFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes of those on foot, and their velocities in heights a second."""
+        self._people.append((now.t, now.people))
+        while len(self._people) > 2 and self._people[1][0] <= now.t - SURGES.speed_over_s:
+            self._people.popleft()
+        then_s, before = self._people[0]
+        _, here, there = np.intersect1d(now.people.ids, before.ids, return_indices=True)
+        corners, shifts = now.people.boxes[here], now.people.boxes[here] - before.boxes[there]
+        # When legs or head are hidden one edge moves alone, so only what both edges share is motion.
+        top, bottom = shifts[:, 1], shifts[:, 3]
+        down = np.where(top * bottom > 0, (top + bottom) / 2, 0) * (
+            np.abs(top - bottom) < SURGES.most_growth_heights * boxes.heights(corners)
+        )
+        velocities = np.column_stack([boxes.centres(shifts)[:, 0], down]) / boxes.heights(corners)[:, None]
+        is_on_foot = boxes.total_covered(corners, now.objects.vehicles.boxes) < SURGES.riding_share
+        kept = is_on_foot & _is_whole_and_upright(corners, now.frame.size) & (now.t - then_s >= SURGES.speed_over_s)
+        return corners[kept], velocities[kept] / max(now.t - then_s, SURGES.speed_over_s)
 
-def _heights_per_s(flow: np.ndarray, box: np.ndarray, now: TrackedFrame) -> np.ndarray:
-    """Of the faster half of the box, since the rest is mostly background."""
-    scale = len(flow) / now.frame.size[1]
-    vectors = crops.cut(flow, box * scale).reshape(-1, 2)
-    faster = vectors[np.argsort(np.hypot(*vectors.T))[len(vectors) // 2 :]]
-    return faster.mean(axis=0) / (scale * boxes.sizes(box).max())
+    def _learn(self, t: float, speeds: np.ndarray) -> None:
+        """Once a second and after a delay, so that a surge is not compared with its own beginning."""
+        if self._unlearned and t - self._unlearned[-1][0] < 1:
+            return
+        self._unlearned.append((t, speeds[speeds > SURGES.moving_heights_per_s]))
+        while self._unlearned[0][0] <= t - SURGES.delay_s:
+            self._speeds.extend(self._unlearned.popleft()[1].tolist())
+        self._usual_speed = statistics.median(self._speeds) if len(self._speeds) >= SURGES.usual_after_count else 0.0
 
 
-def _ratio(excess: np.ndarray, box: np.ndarray, now: TrackedFrame) -> float:
-    cells = crops.cut(excess, box * boxes.both_corners(np.divide(excess.shape[::-1], now.frame.size)) + (0, 0, 1, 1))
-    known = cells[np.isfinite(cells)]
-    return float(np.exp(known.mean())) if len(known) else 0.0
+def _is_whole_and_upright(corners: np.ndarray, size: Size) -> np.ndarray:
+    """Any other box is no measure of a person's height."""
+    widths, heights = boxes.sizes(corners).T
+    is_whole = (corners[:, 1] > 0) & (corners[:, 3] < SURGES.cut_bottom_share * size[1])
+    return is_whole & (widths < SURGES.upright_shape * heights) & (heights >= SURGES.least_height_px)
 
 
 def _pattern(places: np.ndarray, velocities: np.ndarray) -> str:

@@ -45,26 +45,58 @@ def is_shaken(before: np.ndarray, after: np.ndarray, corners: np.ndarray) -> boo
 
 def is_lit_otherwise(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> bool:
     """A patch of sun or shadow has a new outline, and within it the old texture."""
-    inside = cv2.erode(mask.view(np.uint8), np.ones((13, 13), np.uint8), borderValue=0).view(bool)
+    inside = cv2.erode(mask.view(np.uint8), np.ones((11, 11), np.uint8), borderValue=0).view(bool)
     return bool(inside.sum() >= 25) and correlation(before[inside], after[inside]) > BACKGROUND.lit_texture_correlation
 
 
-def contrast_levels(before_bgr: np.ndarray, after_bgr: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """How much each pixel has changed, beyond the gain that the mask's surroundings have had."""
+def shape_of(
+    before_bgr: np.ndarray, after_bgr: np.ndarray, mask: np.ndarray, may_grow: np.ndarray
+) -> np.ndarray | None:
+    """All that differs in and next to the mask, beyond the gain of its surroundings. None if faint, thin or unbounded.
+
+    Of a large shadow only the edge changes the texture, and on one side the difference goes on and on.
+    """
     before, after = (cv2.GaussianBlur(bgr, (5, 5), 0) + np.float32(1) for bgr in (before_bgr, after_bgr))
     gain = np.median((after / before)[~mask], axis=0) if not mask.all() else 1
-    return np.abs(after - gain * before).max(axis=2) * mask
+    contrast = np.abs(after - gain * before).max(axis=2)
+    if np.count_nonzero(contrast[mask] > BACKGROUND.least_contrast_levels) < BACKGROUND.least_area_px:
+        return None
+    usual_contrast = np.median(contrast[mask & (contrast > BACKGROUND.least_contrast_levels)])
+    differs = (contrast > BACKGROUND.outline_contrast_share * usual_contrast) & (may_grow | mask)
+    labels = cv2.connectedComponents(differs.view(np.uint8))[1]
+    shape = np.isin(labels, labels[differs & mask])
+    # A tape or a cable that the wind has shifted is no object.
+    if not cv2.erode(shape.view(np.uint8), np.ones((BACKGROUND.least_width_px,) * 2, np.uint8)).any():
+        return None
+    beyond = shape & ~mask
+    border = np.concatenate([beyond[0], beyond[-1], beyond[:, 0], beyond[:, -1]])
+    return shape if border.mean() <= BACKGROUND.unbounded_share else None
+
+
+def is_burnt_out(before_bgr: np.ndarray, after_bgr: np.ndarray, shape: np.ndarray) -> bool:
+    """Sunlight turns a pale surface white, and takes its texture with it."""
+    one, other = (bgr.min(axis=2)[shape] for bgr in (before_bgr, after_bgr))
+    is_burnt = (np.maximum(one, other) > BACKGROUND.white_level) & (np.minimum(one, other) > BACKGROUND.pale_level)
+    return bool(is_burnt.mean() > BACKGROUND.burnt_share)
 
 
 def direction_of(before_bgr: np.ndarray, after_bgr: np.ndarray, shape: np.ndarray) -> Direction:
-    """An object has edges along the outline of the change. What it hid runs on through that outline."""
+    """An object has an edge all along the outline of the change. What it hid runs on through that outline."""
     outlines = cv2.findContours(shape.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     columns, rows = np.concatenate(outlines)[:, 0].T
-    was, now = (float(_edges(picture)[rows, columns].mean()) for picture in (before_bgr, after_bgr))
-    if max(was, now) <= BACKGROUND.outline_ratio * min(was, now):
+    filled = cv2.GaussianBlur(cv2.fillPoly(np.zeros(shape.shape, np.float32), outlines, 1), (0, 0), 2)
+    normals = np.column_stack([slope[rows, columns] for slope in np.gradient(filled)])
+    normals /= np.hypot(*normals.T)[:, None] + 1e-9
+
+    def steps(picture: np.ndarray) -> np.ndarray:
+        inner, outer = (
+            np.round(np.column_stack([rows, columns]) + side * BACKGROUND.outline_reach_px * normals).astype(int)
+            for side in (1, -1)
+        )
+        last = np.subtract(shape.shape, 1)
+        return np.abs(picture[*inner.clip(0, last).T].astype(int) - picture[*outer.clip(0, last).T]).sum(axis=1)
+
+    sharper_now = float(np.mean(steps(after_bgr) > steps(before_bgr)))
+    if max(sharper_now, 1 - sharper_now) < BACKGROUND.outline_share:
         return "altered"
-    return "appeared" if now > was else "vanished"
-
-
-def _edges(picture: np.ndarray) -> np.ndarray:
-    return cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(axis=2)
+    return "appeared" if sharper_now > 0.5 else "vanished"
