@@ -107,8 +107,16 @@ def classify_busiest_region(kind: Kind, classifier: ClipClassifier, window: Wind
     return [Prediction(kind.name, float(sigmoid(np.mean(log_odds))), regions[0], window[0].t)]
 
 
-def classify_fight(classifier: ClipClassifier, window: Window) -> list[Prediction]:
-    """The busiest spot is often a passer-by close to the camera, so in doubt the busiest people get a view too."""
+def classify_fight(classifier: ClipClassifier, screens: bool, window: Window) -> list[Prediction]:
+    """The busiest spot is often a passer-by close to the camera, so in doubt the busiest people get a view too.
+
+    If it `screens`, two frames first rule out most false cues, at a quarter of the cost.
+    """
+    if screens:
+        wide = busiest_regions(window)[0]
+        log_odds = classifier.log_odds([window[len(window) // 4], window[3 * len(window) // 4]], wide)
+        if log_odds < ACTIVITIES.screen_log_odds:
+            return [Prediction(FIGHT.name, float(sigmoid(log_odds)), wide, window[0].t)]
     (prediction,) = classify_busiest_region(FIGHT, classifier, window)
     log_odds, region, agitation = float(logit(prediction.probability)), prediction.box, crops.agitation(window)
     is_doubtful = ACTIVITIES.doubtful_log_odds[0] < log_odds < ACTIVITIES.doubtful_log_odds[1]

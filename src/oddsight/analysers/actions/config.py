@@ -99,7 +99,8 @@ class RecognitionConfig:
             recognisers.append(objects.ObjectRecogniser([objects.FIREARM], classifier, steady_s))
         if "fight" in self.built_in:
             add_action(
-                activities.FIGHT, partial(activities.classify_fight, clip_classifiers.fight_classifier(self.encoders))
+                activities.FIGHT,
+                partial(activities.classify_fight, clip_classifiers.fight_classifier(self.encoders), steady_s is None),
             )
         if "fall" in self.built_in:
             recognisers.append(falls.FallRecogniser(clip_classifiers.lying_classifier(self.encoders)))

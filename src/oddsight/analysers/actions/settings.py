@@ -51,7 +51,7 @@ class FireSettings:
     flicker_apart_s: float = 1.0
     flicker_memory_s: float = 12.0
     """A flame flickers in one spot at two times that are between these apart. A headlight's reflection moves on."""
-    sweep_s: float = 10.0
+    sweep_s: float = 15.0
     """How often the whole picture is classified while anything moves."""
     still_sweep_s: float = 60.0
     follow_s: float = 2.0
@@ -69,6 +69,8 @@ class ActivitySettings:
     fight_doubt: float = 0.1
     fight_proof: float = 1.8
     fight_last_proof: float = 0.6
+    screen_log_odds: float = -1.2
+    """Below this for two frames, the whole window is not classified."""
     doubtful_log_odds: tuple[float, float] = (-1.3, 1.0)
     people_view_reach: float = 1.3
     """Between those, the busiest people get a view of this multiple of their size."""

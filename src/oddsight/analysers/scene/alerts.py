@@ -23,8 +23,13 @@ if TYPE_CHECKING:
     from oddsight.core.site import Zone
 
 
+_HABITUAL_KINDS = ("fall", "smoke", "collision")
+"""People lie on a lawn, a chimney smokes, and cyclists stop hard at a line."""
+
+
 @dataclass
-class _Lying:
+class _Incident:
+    kind: str
     box: np.ndarray
     seen_s: float
     is_usual: bool
@@ -34,17 +39,18 @@ class SceneAlerts(Analyser):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         size = context.recording.clips[0].size or (1, 1)
-        self._objects, self._lying = LeftAndRemoved(size), Habit(size)
+        self._objects = LeftAndRemoved(size)
+        self._habits = {"change": self._objects.habit} | {kind: Habit(size) for kind in _HABITUAL_KINDS}
         self._budgets: defaultdict[str, AlertBudget] = defaultdict(AlertBudget)
-        self._lyings: list[_Lying] = []
+        self._incidents: list[_Incident] = []
         self._flow_s = -np.inf
 
     def update(self, chunk: Chunk) -> list[Observation]:
         observations = []
         for cue in chunk.cues:
             observations += self._due_objects(chunk, cue.end)
-            if cue.signal == "lying":
-                observations += self._of_lying(cue)
+            if cue.kind in _HABITUAL_KINDS:
+                observations += self._unless_usual(cue)
             elif cue.signal == "flow":
                 observations += self._of_flow(cue)
             else:
@@ -52,11 +58,11 @@ class SceneAlerts(Analyser):
         return observations + self._due_objects(chunk, chunk.until_s)
 
     def memory(self, with_pictures: bool) -> Memory:
-        return {"changes": self._objects.habit.counts.copy(), "lying": self._lying.counts.copy()}
+        return {f"habit.{kind}": habit.counts.copy() for kind, habit in self._habits.items()}
 
     def recall(self, memory: Memory) -> None:
-        for name, habit in (("changes", self._objects.habit), ("lying", self._lying)):
-            habit.counts = memory.get(name, habit.counts).copy()
+        for kind, habit in self._habits.items():
+            habit.counts = memory.get(f"habit.{kind}", habit.counts).copy()
 
     def _of_change(self, cue: Observation, chunk: Chunk) -> list[Observation]:
         in_own_view = not any(start_s <= cue.end and cue.start < end_s for start_s, end_s in chunk.other_view_spans_s)
@@ -96,15 +102,16 @@ class SceneAlerts(Analyser):
         kinds = site.recognition(self.context.recording.camera)[0] if site and due else OBJECT_KINDS
         return [one for one in due if one.kind in kinds and self._is_affordable(one)]
 
-    def _of_lying(self, cue: Observation) -> list[Observation]:
-        """One collapse may be found several times, as the person stirs or is hidden, and counts once."""
+    def _unless_usual(self, cue: Observation) -> list[Observation]:
+        """One incident may be found several times, as when a person stirs or is hidden. It counts once."""
         box = np.array(cue.region)
-        self._lyings = [one for one in self._lyings if cue.end - one.seen_s < ALERTS.lying_gap_s]
-        lying = next((one for one in self._lyings if boxes.iou(box[None], one.box[None]) > 0), None)
-        if lying is None:
-            self._lyings.append(lying := _Lying(box, cue.end, self._lying.add(box, cue.end) >= ALERTS.usual_lyings))
-        lying.box, lying.seen_s = box, cue.end
-        return [] if lying.is_usual else [replace(cue, is_cue=False)]
+        self._incidents = [one for one in self._incidents if cue.end - one.seen_s < ALERTS.incident_gap_s]
+        same = (one for one in self._incidents if one.kind == cue.kind and boxes.iou(box[None], one.box[None]) > 0)
+        if (incident := next(same, None)) is None:
+            is_usual = self._habits[cue.kind].add(box, cue.end) >= ALERTS.usual_incidents
+            self._incidents.append(incident := _Incident(cue.kind, box, cue.end, is_usual))
+        incident.box, incident.seen_s = box, cue.end
+        return [] if incident.is_usual else [replace(cue, is_cue=False)]
 
     def _of_flow(self, cue: Observation) -> list[Observation]:
         if not (cue.confirmed and cue.score >= ALERTS.flow_score and cue.measured >= ALERTS.flow_ratio):

@@ -80,7 +80,6 @@ class FlowField:
         return [
             replace(
                 cue,
-                is_cue=True,
                 confirmed=known_s >= FLOW.alerts_after_s,
                 signal="flow",
                 score=score,

@@ -111,7 +111,6 @@ def _observation(pending: _Pending, t: float, log_odds: float) -> Observation:
     (observation,) = observed("change", change.since_s, t, change.box, log_odds)
     return replace(
         observation,
-        is_cue=True,
         signal=change.direction,
         track=pending.track,
         before_s=change.before_s,

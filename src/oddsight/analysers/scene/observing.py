@@ -17,7 +17,7 @@ _INVOLVED_SHARE = 0.3
 def observed(
     kind: str, start_s: float, end_s: float, box: np.ndarray, log_odds: float, tracks: Sequence[int] = ()
 ) -> list[Observation]:
-    """One for each track, or one with none."""
+    """A cue for each track, or one with none."""
     x1, y1, x2, y2 = box.tolist()
     chance = float(sigmoid(log_odds))
     observation = Observation(
@@ -29,6 +29,7 @@ def observed(
         of_people=kind in ("fall", "collision"),
         region=(x1, y1, x2, y2),
         signal="recognised",
+        is_cue=True,
         measured=chance,
         usual=0.5,
         unit="probability",

@@ -49,6 +49,8 @@ class PeopleDown:
         self._classifier, self._budget = classifier, LookBudget()
         self._suspects: list[_Suspect] = []
         self._people: deque[tuple[float, People]] = deque()
+        self._walkers: set[int] = set()
+        """Those who have walked to where they are, and kept their height."""
 
     def update(self, now: TrackedFrame, changes: Sequence[Change]) -> list[Observation]:
         """About once a second, with the changes that are at rest."""
@@ -65,23 +67,37 @@ class PeopleDown:
                 found = observed("fall", suspect.since_s, now.t, suspect.box, np.mean(suspect.log_odds), suspect.tracks)
                 lying_s = now.t - suspect.since_s
                 observations += [
-                    replace(one, is_cue=True, signal="lying", measured=lying_s, usual=0, unit="seconds")
-                    for one in found
+                    replace(one, signal="lying", measured=lying_s, usual=0, unit="seconds") for one in found
                 ]
         return observations
 
     def _still_people(self, now: TrackedFrame) -> Iterator[tuple[np.ndarray, float, bool]]:
         """Each one's box, since when it has been there, and whether it is that of someone who stands."""
         self._people.append((now.t, now.people))
-        while len(self._people) > 1 and self._people[1][0] <= now.t - PEOPLE_DOWN.still_s:
+        while len(self._people) > 1 and self._people[1][0] <= now.t - PEOPLE_DOWN.stood_s:
             self._people.popleft()
-        since_s, before = self._people[0]
-        if now.t - since_s < PEOPLE_DOWN.still_s:
+        self._walkers &= set(now.people.ids.tolist())
+        earlier = [one for one in self._people if one[0] <= now.t - PEOPLE_DOWN.still_s]
+        if not earlier:
             return
+        since_s, before = earlier[-1]
         is_still = boxes.iou(now.people.boxes, before.boxes).max(axis=1, initial=0) > PEOPLE_DOWN.still_iou
-        for box in now.people.boxes[is_still]:
-            width, height = boxes.sizes(box)
-            yield box, since_s, bool(width < PEOPLE_DOWN.upright_shape * height)
+        for person, box in zip(now.people.ids[is_still].tolist(), now.people.boxes[is_still], strict=True):
+            if not (_is_upright(box) and self._has_only_stood(person, box)):
+                yield box, since_s, _is_upright(box)
+
+    def _has_only_stood(self, person: int, box: np.ndarray) -> bool:
+        """From above, someone who lies has an upright box too. But it was of another shape before, or is new."""
+        earlier = np.concatenate([people.boxes[people.ids == person] for _, people in self._people])
+        has_kept_height = (
+            np.abs(np.log(boxes.heights(earlier) / boxes.heights(box))) < PEOPLE_DOWN.same_height_log_ratio
+        )
+        has_walked = boxes.iou(earlier[:1], box[None])[0, 0] < PEOPLE_DOWN.same_iou
+        if not has_kept_height.all():
+            self._walkers.discard(person)
+        elif has_walked:
+            self._walkers.add(person)
+        return person in self._walkers
 
     def _note(self, box: np.ndarray, since_s: float, is_upright: bool, t: float) -> None:
         if boxes.sizes(box).max() < PEOPLE_DOWN.least_px:
@@ -102,6 +118,11 @@ class PeopleDown:
                 self._classifier.log_odds(embedding, questions.LYING) - suspect.is_upright * PEOPLE_DOWN.upright_penalty
             )
             suspect.log_odds.append(min(log_odds, PEOPLE_DOWN.most_log_odds))
+
+
+def _is_upright(box: np.ndarray) -> bool:
+    width, height = boxes.sizes(box)
+    return bool(width < PEOPLE_DOWN.upright_shape * height)
 
 
 def _unexplained(changes: Sequence[Change], now: TrackedFrame) -> Iterator[tuple[np.ndarray, float, bool]]:

@@ -153,6 +153,9 @@ class PeopleDownSettings:
     still_s: float = 1.8
     still_iou: float = 0.6
     """Someone is at rest if their box overlaps one of that long ago by this."""
+    stood_s: float = 6.0
+    same_height_log_ratio: float = 0.3
+    """Someone who has walked within that time, and kept their height to within this, stands."""
     least_px: float = 20
     upright_shape: float = 0.55
     spare_looks: float = 3
@@ -270,9 +273,10 @@ class AlertSettings:
     habit_cells: int = 32
     habit_memory_s: float = 7 * 86_400
     usual_changes: float = 3.5
-    usual_lyings: float = 2.5
+    usual_incidents: float = 2.5
     """Where it has happened this often within about that time, it is usual."""
-    lying_gap_s: float = 600.0
+    incident_gap_s: float = 600.0
+    """What is found again at one spot within this time counts once."""
     flow_score: float = 5.0
     flow_ratio: float = 3.0
     flow_gap_s: float = 10.0

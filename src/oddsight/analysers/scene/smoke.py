@@ -55,7 +55,7 @@ class SmokeFinder:
             return []
         start_s = self._looks[0][0]
         if is_flash and blast > smoke:
-            return [replace(one, signal="blast") for one in observed("fire", start_s, t, box, log_odds)]
+            return [replace(one, is_cue=False, signal="blast") for one in observed("fire", start_s, t, box, log_odds)]
         return observed("smoke", start_s, t, box, log_odds)
 
 

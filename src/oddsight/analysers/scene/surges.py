@@ -69,7 +69,7 @@ class Surges:
         around = np.r_[fast[:, :2].min(axis=0), fast[:, 2:].max(axis=0)]
         (found,) = observed("running", times_s[0], now.t, boxes.clipped(around, now.frame.size), SURGES.log_odds)
         signal = _pattern(boxes.centres(fast), velocities[is_fast])
-        return [replace(found, signal=signal, of_people=True, measured=len(fast), usual=0, unit="people")]
+        return [replace(found, is_cue=False, signal=signal, of_people=True, measured=len(fast), usual=0, unit="people")]
 
     def _measured(self, now: TrackedFrame) -> tuple[np.ndarray, np.ndarray]:
         """The boxes of those on foot, and their velocities in heights a second."""
