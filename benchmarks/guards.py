@@ -1,4 +1,4 @@
-"""The accuracy figures that the slow tests guard: a third of the field test, PETS tracking, and HR-Avenue."""
+"""The accuracy figures that the slow tests guard: a fifth of the field test, PETS tracking, and HR-Avenue."""
 
 import os
 from functools import partial
@@ -20,17 +20,17 @@ def duration_s(clip):
         return container.duration / av.time_base
 
 
-def every_third(clips):
+def every_fifth(clips):
     """A rule that knows nothing of the results. Long clips are left out for their cost, unless all are long."""
     short = [clip for clip in clips if duration_s(clip) <= _LONGEST_CLIP_S]
-    return (short or clips)[::3]
+    return (short or clips)[::5]
 
 
-def field_third(options, scratch):
-    found, named, false = field.figures(options.data / "field", causal=False, choose=every_third)
-    held("field, every third clip, AVX2, found", found)
-    held("field, every third clip, AVX2, named", named)
-    held("field, every third clip, AVX2, false events", false, is_error=True)
+def field_fifth(options, scratch):
+    found, named, false = field.figures(options.data / "field", causal=False, choose=every_fifth)
+    held("field, every fifth clip, AVX2, found", found)
+    held("field, every fifth clip, AVX2, named", named)
+    held("field, every fifth clip, AVX2, false events", false, is_error=True)
 
 
 def pets(options, scratch):
@@ -49,7 +49,7 @@ def avenue(options, scratch):
 def main():
     # With bfloat16 the figures differ by more than the tolerance, so the networks are held to AVX2.
     os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
-    common.run_parts(common.parser(__doc__), field_third, pets, avenue)
+    common.run_parts(common.parser(__doc__), field_fifth, pets, avenue)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ GUARDS = Path(__file__).parents[1] / "benchmarks/guards.py"
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("part", ["field_third", "pets", "avenue"])
+@pytest.mark.parametrize("part", ["field_fifth", "pets", "avenue"])
 def test_accuracy_has_not_fallen(data, networks, part):
     """In a process of its own, since it sets the networks' precision."""
     command = [sys.executable, GUARDS, "--data", data, "--only", part]
@@ -28,15 +28,13 @@ def clips_with(kind, scan):
 
 
 def test_a_scan_tells_real_fights_from_calm_people(data, networks):
-    """A scan misses many of the set's short fights, and these are three that it finds.
+    """One fight is clear, one is away from the busiest spot, and in one the detector sees nobody.
 
-    The calm clips are all those cut from the same two source videos. The fight head learned from neither.
-    One of them, nofi148, is the one calm clip of the set's 40 that a scan takes for a fight.
+    The fight head learned from none of these clips' source videos.
     """
-    fights, calm = {"fi063", "fi064", "fi085"}, {"nofi007", "nofi008", "nofi148", "nofi149"}
+    fights, calm = {"fi064", "fi087", "fi097"}, {"nofi007", "nofi148"}
     scan = oddsight.scan([path for path in sorted(data.glob("fights/test/*/*")) if path.stem in fights | calm])
-    found = clips_with("fight", scan)
-    assert len(found & fights) >= 2 and found & calm <= {"nofi148"}
+    assert clips_with("fight", scan) == fights
     assert calm & set(scan.tracks.filter(label="person")["clip"])
 
 

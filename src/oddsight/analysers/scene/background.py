@@ -1,5 +1,6 @@
 """A long memory of one view, by day and by night. It notices what has changed and stayed."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -65,6 +66,9 @@ class Background:
             : self.size[1], : self.size[0]
         ]
         """All but the picture's edge. What reaches that may still be bounded."""
+        self._present: _Layer
+        self._noises: deque[float] = deque(maxlen=2)
+        """Of the last two steps, since one may have been a change of light."""
         self._trackless_since_s: dict[int, float] = {}
         self._stepped_s = self._stirred_s = self._relit_s = -np.inf
 
@@ -86,13 +90,15 @@ class Background:
         """All the changes that are at rest. Each comes again until it has gone, or is absorbed."""
         picture = shrunk(now.frame.bgr(), self.size)
         present, steady = _Layer.of(picture), self._steady_pixels(picture, now.t)
-        self._stepped_s = now.t
         if not self._layers:
-            self._layers = [present]
+            self._layers = [_Layer.of(picture.copy())]
+        earlier = self._present if self._stepped_s > -np.inf else present
+        self._noises.append(texture.noise_between(earlier.texture, present.texture))
+        self._present, self._steady, self._stepped_s = present, steady, now.t
         free = self._unoccupied(now)
         if _share(~steady, free) > BACKGROUND.dimming_share:
             self._relit_s = now.t if now.t - self._moved_s.min() >= BACKGROUND.steady_s else self._relit_s
-        changed, textured = texture.compared(self._layers[-1].texture, present.texture)
+        changed, textured = texture.compared(self._layers[-1].texture, present.texture, min(self._noises))
         if _share(changed, textured & free) > BACKGROUND.relit_share and _is_widespread(changed & free):
             self._stirred_s = now.t
             if _share(changed & steady, textured & free) <= BACKGROUND.relit_share:
@@ -105,7 +111,6 @@ class Background:
         for outline in outlines:
             cv2.fillConvexPoly(near_change, cv2.convexHull(outline), 1)
         unchanged = ~_dilated(near_change, 5)
-        self._present, self._steady = present, steady
         changes = self._settled(changed, steady)
         for change in changes:
             unchanged[change.around] &= ~change.mask
@@ -143,11 +148,11 @@ class Background:
     def _switch_light(self, present: _Layer, free: np.ndarray) -> np.ndarray:
         """Take up the background that fits this light, or else begin one. Return where the picture differs from it."""
         for layer in self._layers[:-1]:
-            changed, textured = texture.compared(layer.texture, present.texture)
+            changed, textured = texture.compared(layer.texture, present.texture, min(self._noises))
             if _share(changed, textured & free) < BACKGROUND.same_light_share:
                 self._layers = [*(other for other in self._layers if other is not layer), layer]
                 return changed
-        self._layers = [*self._layers[1 - BACKGROUND.most_backgrounds :], present]
+        self._layers = [*self._layers[1 - BACKGROUND.most_backgrounds :], _Layer.of(present.picture.copy())]
         return np.zeros_like(free)
 
     def _settled(self, changed: np.ndarray, steady: np.ndarray) -> list[Change]:
@@ -166,8 +171,11 @@ class Background:
             if _share(~steady[around], wider) > BACKGROUND.unsteady_share or _share(taken[around], wider) > 0.5:
                 continue
             corners = np.array([x, y, x + width, y + height])
-            is_small = min(width, height) < BACKGROUND.least_side_px
-            is_real = not (is_small or texture.is_shaken(self._layers[-1].texture, self._present.texture, corners))
+            fits = (
+                min(width, height) >= BACKGROUND.least_side_px
+                and filled.sum() < BACKGROUND.most_area_share * changed.size
+            )
+            is_real = fits and not texture.is_shaken(self._layers[-1].texture, self._present.texture, corners)
             if is_real and (change := self._change_in(around, filled.view(bool))):
                 changes.append(change)
                 taken[around] |= change.mask

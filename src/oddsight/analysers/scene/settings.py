@@ -17,13 +17,14 @@ class BackgroundSettings:
     """Texture has changed if this share of its energy differs. Doubling its contrast gives 0.2."""
     least_energy: float = 0.0012
     noise_multiple: float = 6
-    """A difference must also exceed that floor, and this multiple of the picture's median difference."""
+    """A difference must also exceed that floor, and this multiple of the picture's noise."""
     moving_levels: int = 14
     steady_s: float = 1.8
     """A pixel is steady once it has changed by less than `moving_levels` from step to step for this long."""
     learning_share: float = 0.25
     """How much a steady, unchanged pixel weighs in the background."""
     least_side_px: int = 10
+    most_area_share: float = 0.6
     least_width_px: int = 8
     least_area_px: int = 70
     least_contrast_levels: float = 22
@@ -237,11 +238,11 @@ class SurgeSettings:
     moving_heights_per_s: float = 0.3
     delay_s: float = 5.0
     """They must be that many times as fast as the median of those who moved, once enough were measured."""
-    speed_over_s: float = 0.45
-    most_growth_heights: float = 0.2
+    speed_over_s: float = 0.65
+    most_growth_heights: float = 0.3
     running_heights_per_s: float = 1.6
     """They must also be twice as fast as people walk anywhere."""
-    least_foreshortening: float = 0.4
+    least_foreshortening: float = 0.2
     least_feet_spread: float = 0.04
     """With people's feet spread over less of the picture's height, the perspective is unknown."""
     perspective_memory: int = 100_000

@@ -79,9 +79,9 @@ class Surges:
         then_s, before = self._people[0]
         _, here, there = np.intersect1d(now.people.ids, before.ids, return_indices=True)
         corners, shifts = now.people.boxes[here], now.people.boxes[here] - before.boxes[there]
-        # When legs or head are hidden one edge moves alone, so only what both edges share is motion.
+        # When legs or head are hidden one edge moves alone, so the feet count only if the head goes with them.
         top, bottom = shifts[:, 1], shifts[:, 3]
-        down = np.where(top * bottom > 0, (top + bottom) / 2, 0) * (
+        down = np.where(top * bottom > 0, bottom, 0) * (
             np.abs(top - bottom) < SURGES.most_growth_heights * boxes.heights(corners)
         )
         velocities = np.column_stack([boxes.centres(shifts)[:, 0], down]) / boxes.heights(corners)[:, None]

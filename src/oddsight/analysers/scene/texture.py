@@ -23,10 +23,15 @@ def energy(texture: np.ndarray) -> np.ndarray:
     return cv2.blur(cv2.transform(cv2.multiply(texture, texture), _CHANNEL_MEAN), _POOL_PX)
 
 
-def compared(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def noise_between(one: np.ndarray, other: np.ndarray) -> float:
+    """The energy by which the textures of two pictures in a row differ where nothing has moved."""
+    return float(np.median(energy(cv2.subtract(one[::4, ::4], other[::4, ::4]))))
+
+
+def compared(one: np.ndarray, other: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
     """Two masks: where the textures differ, and where either has any to compare."""
     difference, total = energy(cv2.subtract(one, other)), energy(one) + energy(other)
-    floor = max(BACKGROUND.least_energy, BACKGROUND.noise_multiple * float(np.median(difference[::8, ::8])))
+    floor = max(BACKGROUND.least_energy, BACKGROUND.noise_multiple * noise)
     return difference > np.maximum(BACKGROUND.changed_share * total, floor), total > BACKGROUND.least_energy
 
 

@@ -1,0 +1,64 @@
+"""The scene analyser from end to end, with real networks."""
+
+import cv2
+import numpy as np
+import pytest
+import safetensors.numpy
+from replays import listed, replayed
+from scenes import film
+
+import oddsight
+from oddsight.formats.video import Video
+
+PLINTH = 'zones.vase = { kind = "protected", polygon = [[490, 370], [560, 370], [560, 440], [490, 440]] }'
+
+
+def with_case(street):
+    """A red suitcase with a handle."""
+    picture = cv2.rectangle(street.empty.copy(), (500, 392), (550, 430), (40, 30, 160), -1)
+    cv2.rectangle(picture, (515, 382), (535, 392), (20, 20, 20), 3)
+    return cv2.line(picture, (500, 405), (550, 405), (20, 20, 60), 2)
+
+
+def has_red_inset(jpeg):
+    """The insets lie at the top left, far from the case, and the lawn there is not red."""
+    blue, green, red = cv2.split(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR).astype(int))
+    height, width = red.shape
+    is_red = (red - np.maximum(blue, green) > 70)[: 2 * height // 5]
+    side = min(width // 3, 2 * height // 5)
+    return [bool(is_red[:, left : left + side].mean() > 0.05) for left in (0, side)]
+
+
+def test_a_left_object_is_shown_before_and_after(street, tmp_path):
+    video = film(tmp_path / "a.mp4", [street.empty] * 5 + [with_case(street)] * 33, rate=1)
+    (event,) = oddsight.scan(video, tmp_path / "result").events
+    assert (event.kind, event.severity, event.start, event.end) == ("object-left", "warning", 5, 35)
+    assert event.reason.startswith("An object has been left, and nobody has been with it for 30 s, at the")
+    assert has_red_inset((tmp_path / f"result/report-media/{event.id}.jpg").read_bytes()) == [False, True]
+
+
+@pytest.mark.parametrize("privacy", ["none", "blur"])
+def test_what_is_taken_while_watch_is_down_is_missed_unless_no_picture_may_be_kept(
+    street, tmp_path, monkeypatch, privacy
+):
+    (site := tmp_path / "site.toml").write_text(
+        f'watch = {{ frozen_s = 0, privacy = "{privacy}" }}\n[cameras.a]\nsource = "a.mp4"\n{PLINTH}'
+    )
+    for picture in (with_case(street), street.empty):
+        film(tmp_path / "a.mp4", [picture] * 12, rate=1)
+        with replayed(site, monkeypatch) as client:
+            events = listed(client)
+            pictures = [client.get(f"/api/events/{event['id']}/picture").content for event in events]
+    (memory,) = tmp_path.glob("oddsight-state/normal/*/scene.safetensors")
+    assert ("backgrounds" in safetensors.numpy.load_file(memory)) == (privacy == "none")
+    expected = [("object-removed", "critical", "vase")] if privacy == "none" else []
+    assert [(event["kind"], event["severity"], event["zone"]) for event in events] == expected
+    assert all(has_red_inset(picture) == [True, False] for picture in pictures)
+
+
+def test_someone_who_is_down_from_the_start_is_a_fall(data, networks, tmp_path):
+    """The clip's last picture, in which he lies still."""
+    with Video(data / "field/incidents/fall-above-07.mp4") as video:
+        picture = next(video.frames_between(10, 11)).bgr()
+    (event,) = oddsight.scan(film(tmp_path / "a.mp4", [picture] * 12, rate=1), causal=True).events
+    assert event.kind == "fall" and event.reason.startswith("A person has been lying on the ground for")
