@@ -67,8 +67,7 @@ class ActivityRecogniser:
         later = crops.evenly(window, 4)[1:]
         if self._needs_two and not any(len(one.people.ids) or len(one.objects.vehicles.ids) for one in later):
             # The detector loses people who are locked together, or too close to the camera.
-            agitation = float(crops.agitation(window).max())
-            return agitation if agitation > ACTIVITIES.unexplained_agitation else 0.0
+            return ACTIVITIES.unexplained_weight * float(crops.agitation(window).max())
         if self._needs_two and not all(_entangled(tracked.people, window[0].people) for tracked in later):
             return 0.0
         return float(crops.agitation(window).max())

@@ -77,8 +77,8 @@ class ActivitySettings:
     fighting_agitation: float = 5.0
     calm_slope: float = 0.6
     """With less agitation, a fight loses this multiple of the logarithm of the ratio."""
-    unexplained_agitation: float = 12.0
-    """This much is a cue where nobody is detected."""
+    unexplained_weight: float = 0.33
+    """Where nobody is detected, agitation counts for this share as a cue."""
     span_s: float = 2.13
     """The window that is classified."""
     shortest_share: float = 0.6

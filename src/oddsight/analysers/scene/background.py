@@ -171,11 +171,8 @@ class Background:
             if _share(~steady[around], wider) > BACKGROUND.unsteady_share or _share(taken[around], wider) > 0.5:
                 continue
             corners = np.array([x, y, x + width, y + height])
-            fits = (
-                min(width, height) >= BACKGROUND.least_side_px
-                and filled.sum() < BACKGROUND.most_area_share * changed.size
-            )
-            is_real = fits and not texture.is_shaken(self._layers[-1].texture, self._present.texture, corners)
+            is_small = min(width, height) < BACKGROUND.least_side_px
+            is_real = not (is_small or texture.is_shaken(self._layers[-1].texture, self._present.texture, corners))
             if is_real and (change := self._change_in(around, filled.view(bool))):
                 changes.append(change)
                 taken[around] |= change.mask
@@ -185,7 +182,7 @@ class Background:
         return changes
 
     def _change_in(self, around: tuple[slice, slice], mask: np.ndarray) -> Change | None:
-        """None, if it is too faint or only the light."""
+        """None, if it is too faint, only the light, or the whole view."""
         layer, present = self._layers[-1], self._present
         before, after = layer.picture[around], present.picture[around]
         shape = texture.shape_of(before, after, mask, self._steady[around] & self._is_inner[around])
@@ -194,6 +191,8 @@ class Background:
         if texture.is_lit_otherwise(layer.texture[around], present.texture[around], shape):
             return None
         x, y, width, height = cv2.boundingRect(shape.view(np.uint8))
+        if width * height > BACKGROUND.most_area_share * layer.is_scenery.size:
+            return None
         corners = np.array([x, y, x + width, y + height]) + boxes.both_corners((around[1].start, around[0].start))
         moved_s, before_s = (float(np.median(times_s[around][shape])) for times_s in (self._moved_s, self._unchanged_s))
         return Change(

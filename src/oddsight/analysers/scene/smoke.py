@@ -55,7 +55,11 @@ class SmokeFinder:
             return []
         start_s = self._looks[0][0]
         if is_flash and blast > smoke:
-            return [replace(one, is_cue=False, signal="blast") for one in observed("fire", start_s, t, box, log_odds)]
+            # Where the fire itself is recognised too, that names the event.
+            return [
+                replace(one, is_cue=False, signal="blast", rank=1)
+                for one in observed("fire", start_s, t, box, log_odds)
+            ]
         return observed("smoke", start_s, t, box, log_odds)
 
 
