@@ -130,6 +130,6 @@ def frames_of(recording: Recording, causal: bool, worst: pl.DataFrame | None = N
     worst = recording.tracks.group_by("clip", "frame").agg(pl.col("score").max()) if worst is None else worst
     frames = frames.join(worst, on=worst.drop("score").columns, how="left", maintain_order="left")
     times_s = (frames["t"] + frames["offset_s"]).to_numpy()
-    raw = frames["score"].fill_null(0).to_numpy() + frame_surprises(times_s, recording.observations, causal)
+    raw = np.maximum(frames["score"].fill_null(0).to_numpy(), frame_surprises(times_s, recording.observations, causal))
     scores = smoothing.frame_scores(times_s, raw, causal)
     return frames.drop("offset_s").with_columns(score=scores)

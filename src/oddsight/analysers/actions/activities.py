@@ -79,12 +79,16 @@ def _entangled(people: People, before: People) -> bool:
     near = (np.linalg.norm(centres[:, None] - centres, axis=2) < ACTIVITIES.within_reach_heights * height).sum(
         axis=0
     ) > 1
+    return bool((_staying(people, before) & (near | (width > ACTIVITIES.grappling_shape * height))).any())
+
+
+def _staying(people: People, before: People) -> np.ndarray:
+    """For each. Whoever is new counts as staying."""
     _, here, then = np.intersect1d(people.ids, before.ids, return_indices=True)
-    staying = np.ones(len(height), bool)
-    staying[here] = (
-        np.hypot(*(centres[here] - boxes.centres(before.boxes[then])).T) < ACTIVITIES.staying_heights * height[here]
-    )
-    return bool((staying & (near | (width > ACTIVITIES.grappling_shape * height))).any())
+    moved_px = np.hypot(*boxes.centres(people.boxes[here] - before.boxes[then]).T)
+    staying = np.ones(len(people.ids), bool)
+    staying[here] = moved_px < ACTIVITIES.staying_heights * boxes.heights(people.boxes[here])
+    return staying
 
 
 def busiest_regions(window: Window) -> list[np.ndarray]:
@@ -126,6 +130,9 @@ def classify_fight(classifier: ClipClassifier, screens: bool, window: Window) ->
     if len(window) > 2:  # People who hardly move are not fighting, whatever it looks like.
         calm = np.log(max(float(agitation.max()), 1e-3) / ACTIVITIES.fighting_agitation)
         log_odds += np.clip(ACTIVITIES.calm_slope * calm, -1, 0)
+    leaving = ~_staying(window[-1].people, window[0].people)
+    if leaving.sum() >= max(ACTIVITIES.fleeing_people, len(leaving) / 2):  # A crowd that flees looks like a brawl.
+        log_odds -= ACTIVITIES.fleeing_penalty
     return [replace(prediction, probability=float(sigmoid(log_odds)), box=region)]
 
 

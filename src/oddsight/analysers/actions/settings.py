@@ -77,6 +77,9 @@ class ActivitySettings:
     fighting_agitation: float = 5.0
     calm_slope: float = 0.6
     """With less agitation, a fight loses this multiple of the logarithm of the ratio."""
+    fleeing_people: int = 4
+    fleeing_penalty: float = 1.5
+    """A fight loses these log-odds where that many, and half of all in view, are on the move."""
     unexplained_weight: float = 0.33
     """Where nobody is detected, agitation counts for this share as a cue."""
     span_s: float = 2.13

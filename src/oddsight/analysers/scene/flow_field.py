@@ -91,7 +91,7 @@ class FlowField:
 
 
 def frame_surprises(times_s: np.ndarray, observations: Sequence[Observation], causal: bool) -> np.ndarray:
-    """What the flow adds to the score of each frame. A cue holds until the next is due."""
+    """The least score of each frame, by its flow. A cue holds until the next is due."""
     surprises = np.zeros(len(times_s))
     for cue in (one for one in observations if one.signal == "flow"):
         first, last = np.searchsorted(times_s, [cue.end if causal else cue.start, cue.end + FLOW.report_every_s])

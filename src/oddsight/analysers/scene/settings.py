@@ -222,7 +222,7 @@ class FlowSettings:
     alerts_after_s: float = 60.0
     """Until the busiest cell has seen this much motion, a surprise only ranks."""
     frame_weight: float = 0.5
-    """The share of a surprise that is added to its frames' scores."""
+    """A frame's score is at least this share of its flow's surprise."""
 
 
 @dataclass(frozen=True)
