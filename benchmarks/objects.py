@@ -70,7 +70,10 @@ def edited(data, clip, change, random):
     else:
         picture, opacity = sprite(data, random)
         height, width = opacity.shape[:2]
-        x, y = (random.uniform(0.15, 0.85, 2) * (np.array(empty.shape[1::-1]) - (width, height))).astype(int)
+        # The quietest of some places, since an object on or beside someone is rightly theirs.
+        activity = cv2.blur(np.ptp(real, axis=0).max(axis=2).astype(np.float32), (3 * width, 3 * height))
+        places = (random.uniform(0.1, 0.9, (8, 2)) * (np.array(empty.shape[1::-1]) - (width, height))).astype(int)
+        x, y = places[activity[places[:, 1] + height // 2, places[:, 0] + width // 2].argmin()]
         box, patch = np.array([x, y, x + width, y + height]), np.s_[y : y + height, x : x + width]
         changed[patch] += opacity * (picture - changed[patch])
     if change == "object-removed":
@@ -94,7 +97,7 @@ def trials(data, seed):
 
 def main():
     arguments = common.parser(__doc__)
-    arguments.add_argument("--seed", type=int, default=1, help="0 was used in development")
+    arguments.add_argument("--seed", type=int, default=2, help="0 and 1 were used in development")
     options, counts = arguments.parse_args(), Counter()
     with tempfile.TemporaryDirectory() as folder:
         for clip, change, pictures, box in trials(options.data, options.seed):

@@ -130,10 +130,19 @@ def classify_fight(classifier: ClipClassifier, screens: bool, window: Window) ->
     if len(window) > 2:  # People who hardly move are not fighting, whatever it looks like.
         calm = np.log(max(float(agitation.max()), 1e-3) / ACTIVITIES.fighting_agitation)
         log_odds += np.clip(ACTIVITIES.calm_slope * calm, -1, 0)
-    leaving = ~_staying(window[-1].people, window[0].people)
-    if leaving.sum() >= max(ACTIVITIES.fleeing_people, len(leaving) / 2):  # A crowd that flees looks like a brawl.
+    if _is_fleeing(window):
         log_odds -= ACTIVITIES.fleeing_penalty
     return [replace(prediction, probability=float(sigmoid(log_odds)), box=region)]
+
+
+def _is_fleeing(window: Window) -> bool:
+    """A crowd that flees looks like a brawl. Tracks break as it does, so each half of the window is tried too."""
+    first, middle, last = (tracked.people for tracked in crops.evenly(window, 3))
+    for before, after in ((first, last), (first, middle), (middle, last)):
+        leaving, followed = (~_staying(after, before)).sum(), np.isin(after.ids, before.ids).sum()
+        if leaving >= max(ACTIVITIES.fleeing_people, followed / 2):
+            return True
+    return False
 
 
 def _busiest_people(window: Window, agitation: np.ndarray) -> np.ndarray | None:

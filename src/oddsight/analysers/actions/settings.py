@@ -79,7 +79,7 @@ class ActivitySettings:
     """With less agitation, a fight loses this multiple of the logarithm of the ratio."""
     fleeing_people: int = 4
     fleeing_penalty: float = 1.5
-    """A fight loses these log-odds where that many, and half of all in view, are on the move."""
+    """A fight loses these log-odds where that many, and half of those followed, are on the move."""
     unexplained_weight: float = 0.33
     """Where nobody is detected, agitation counts for this share as a cue."""
     span_s: float = 2.13

@@ -67,6 +67,7 @@ class Background:
         ]
         """All but the picture's edge. What reaches that may still be bounded."""
         self._present: _Layer
+        self._was_unchanged = np.ones(self.size[::-1], bool)
         self._noises: deque[float] = deque(maxlen=2)
         """Of the last two steps, since one may have been a change of light."""
         self._trackless_since_s: dict[int, float] = {}
@@ -96,8 +97,6 @@ class Background:
         self._noises.append(texture.noise_between(earlier.texture, present.texture))
         self._present, self._steady, self._stepped_s = present, steady, now.t
         free = self._unoccupied(now)
-        if _share(~steady, free) > BACKGROUND.dimming_share:
-            self._relit_s = now.t if now.t - self._moved_s.min() >= BACKGROUND.steady_s else self._relit_s
         changed, textured = texture.compared(self._layers[-1].texture, present.texture, min(self._noises))
         if _share(changed, textured & free) > BACKGROUND.relit_share and _is_widespread(changed & free):
             self._stirred_s = now.t
@@ -111,6 +110,13 @@ class Background:
         for outline in outlines:
             cv2.fillConvexPoly(near_change, cv2.convexHull(outline), 1)
         unchanged = ~_dilated(near_change, 5)
+        levels = cv2.absdiff(*(cv2.cvtColor(one.picture, cv2.COLOR_BGR2GRAY) for one in (earlier, present)))
+        if (
+            _share((levels > BACKGROUND.dimming_levels) & unchanged & self._was_unchanged, free)
+            > BACKGROUND.dimming_share
+        ):
+            self._relit_s = now.t
+        self._was_unchanged = unchanged
         changes = self._settled(changed, steady)
         for change in changes:
             unchanged[change.around] &= ~change.mask

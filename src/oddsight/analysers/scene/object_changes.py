@@ -43,6 +43,9 @@ class ObjectChanges:
         for change in changes:
             if boxes.total_covered(change.box[None], now.people.boxes)[0] > OBJECTS.hidden_share:
                 continue
+            if change.direction == "vanished" and not change.was_scenery:  # Whoever stood in the first frame has left.
+                self._background.absorb(change)
+                continue
             pending = self._pending_for(change, now)
             is_known = change.was_scenery or change.direction == "appeared"
             if is_known and not pending.is_announced and now.t > pending.first_s:
@@ -84,7 +87,7 @@ class ObjectChanges:
     def _judge(self, pending: _Pending, now: TrackedFrame) -> list[Observation]:
         change, observations = pending.change, []
         in_vehicle = boxes.total_covered(change.box[None], now.objects.vehicles.boxes)[0] > OBJECTS.hidden_share
-        may_be_object = change.direction == "appeared" or (change.direction == "vanished" and change.was_scenery)
+        may_be_object = change.direction != "altered"
         if self._classifier and may_be_object and not (in_vehicle or pending.is_a_person):
             if not self._budget.take(now.t):
                 return []

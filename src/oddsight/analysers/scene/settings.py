@@ -38,9 +38,11 @@ class BackgroundSettings:
     """If this share of the texture has changed, the light is another, or the view."""
     relit_extent_share: float = 0.5
     """That change must also reach across this share of the picture. A painting may hold most of a view's texture."""
+    dimming_levels: int = 10
     dimming_share: float = 0.15
     relit_within_s: float = 3.0
-    """A change came with the light if that share of the empty picture was unsteady, at most this long before."""
+    """A change came with the light if that share of the picture changed by those levels, but not in texture, at most
+    this long before."""
     statue_after_s: float = 20.0
     """A figure that has had no track for this long is a part of the scenery."""
     same_light_share: float = 0.15
