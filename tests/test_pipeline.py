@@ -17,6 +17,7 @@ from servers import until
 import oddsight
 from oddsight.analysers.base import Chunk, Context
 from oddsight.analysers.rules.engine import RuleEngine
+from oddsight.core.scene import Objects, People
 from oddsight.core.site import Site
 from oddsight.core.tracks import Clip, Recording, chunks
 from oddsight.formats.result_folder import RECORD
@@ -99,6 +100,12 @@ class ScriptedTracker:
     def update(self, item):
         frame = getattr(item, "frame", item)
         self._times_s[frame.index] = frame.t
+
+    def people(self, t):
+        return People()
+
+    def objects(self):
+        return Objects()
 
     def no_track_states(self):
         return TrackStateLog(with_poses=False).table()

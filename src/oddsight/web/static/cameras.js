@@ -129,6 +129,7 @@ $("#backdrop").onload = ({ target }) => {
   $("#canvas").style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
   drawShapes();
 };
+$("#backdrop").onerror = () => (size = null);  // The camera was between two connections, so the next status tries again.
 addEventListener("resize", () => drawing && drawShapes());
 $("#finish").onclick = () => (corners.length > 2 ? add(drawing.zones, "zone", { kind: "restricted", polygon: corners }) : use(null));
 for (const button of document.querySelectorAll("[data-tool]")) button.onclick = () => use(button.dataset.tool);
