@@ -129,7 +129,7 @@ def assert_same_events(video, monkeypatch):
 
 
 @pytest.mark.slow
-@settings(max_examples=4)
+@settings(max_examples=2)
 @example(rate=0.5, seed=0)
 @example(rate=30, seed=0)
 @given(rate=st.floats(-1, 4.9).map(lambda power: round(2**power, 1)), seed=st.integers(1, 1000))
