@@ -1,5 +1,6 @@
 """Real servers on loopback, and a site under watch. The benchmarks use them too."""
 
+import hashlib
 import json
 import os
 import random
@@ -14,6 +15,7 @@ import time
 from contextlib import suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain, repeat
 from pathlib import Path
 
 import distributed
@@ -204,6 +206,51 @@ class Receiver(ThreadingHTTPServer):
 
     def handle_error(self, *_):
         """A sender may be killed halfway."""
+
+    def __exit__(self, *failure):
+        self.shutdown()
+        super().__exit__(*failure)
+
+
+class Hub(ThreadingHTTPServer):
+    """Serves one revision of one model as the Hugging Face hub does. It answers its first download with an error."""
+
+    def __init__(self, revision, files):
+        def name_of(path):
+            """Git's hash for a small file, and SHA-256 for weights."""
+            content = files[path]
+            if path.endswith(".safetensors"):
+                return hashlib.sha256(content).hexdigest()
+            return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+
+        tree = [{"type": "file", "path": path, "size": len(files[path]), "oid": name_of(path)} for path in files]
+        download_statuses = chain([502], repeat(200))
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_HEAD(self):
+                self.answer(200, self.path.rpartition("/")[2])
+
+            def do_GET(self):
+                if "/tree/" in self.path:
+                    self.wfile.write(self.answer(200, None))
+                else:
+                    self.wfile.write(self.answer(next(download_statuses), self.path.rpartition("/")[2]))
+
+            def answer(self, status, path):
+                body = files[path] if path else json.dumps(tree).encode()
+                self.send_response(status if revision in self.path else 404)
+                self.send_header("X-Repo-Commit", revision)
+                self.send_header("ETag", name_of(path) if path else "tree")
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                return body
+
+            def log_message(self, *_):
+                pass
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def __exit__(self, *failure):
         self.shutdown()

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scenes import crowd, film, saved
-from servers import until
+from servers import Hub, until
 
 import oddsight
 from oddsight.formats import atomic
@@ -56,20 +56,20 @@ def test_a_run_heals_every_truncated_file_of_its_cache(street, tmp_path, process
     assert_frame_equal(*(pl.read_parquet(tmp_path / f"{name}.parquet") for name in ("before", "after")))
 
 
-def test_a_download_is_pinned_and_fetched_again_if_damaged(tmp_path):
-    entry = catalogue.FAST_BACKBONE
-    (tmp_path / "models").mkdir()
+def test_a_download_is_pinned_outlasts_a_server_error_and_is_fetched_again_if_damaged(tmp_path):
+    entry, files = catalogue.FAST_BACKBONE, {"config.json": b'{"layers": 18}', "model.safetensors": b"weights" * 999}
     env = os.environ | {"HF_HUB_CACHE": str(tmp_path), "ODDSIGHT_MODELS": str(tmp_path / "models")}
     code = f"from oddsight.networks import hub; print(hub.fetch({entry.name!r}))"
 
-    def fetch():
-        return Path(subprocess.check_output([sys.executable, "-c", code], env=env, text=True).strip())
-
-    folder = fetch()
-    whole = {path: path.read_bytes() for path in folder.iterdir()}
-    truncate(folder / "config.json")
-    zero_the_middle(folder / "model.safetensors")
-    assert fetch().name == entry.revision and {path: path.read_bytes() for path in folder.iterdir()} == whole
+    with Hub(entry.revision, files) as server:
+        for _ in ("first", "after the damage"):
+            said = subprocess.check_output(
+                [sys.executable, "-c", code], env=env | {"HF_ENDPOINT": server.url}, text=True
+            )
+            folder = Path(said.strip())
+            assert {path.name: path.read_bytes() for path in folder.iterdir()} == files
+            truncate(folder / "config.json")
+            zero_the_middle(folder / "model.safetensors")
     assert all(one.revision for one in catalogue.NETWORKS if "/" in one.name)
 
 

@@ -3,15 +3,18 @@
 import hashlib
 import os
 import re
+import time
 from pathlib import Path
 
 import platformdirs
 lazy from huggingface_hub import snapshot_download, try_to_load_from_cache
-lazy from huggingface_hub.errors import HFValidationError
+lazy from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from oddsight.core.errors import OddsightError, SettingError
 from oddsight.formats.checksums import sha256_of
 from oddsight.networks.catalogue import REVISIONS
+
+_RETRY_AFTER_S = (1, 4, 15)
 
 
 def models_folder() -> Path:
@@ -37,7 +40,7 @@ def fetch(name: str) -> Path:
 def _download(name: str, patterns: list[str], again: bool = False) -> Path:
     revision = REVISIONS.get(name)
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, force_download=again))
+        return _snapshot(name, revision, patterns, again)
     except HFValidationError as error:
         raise SettingError(f"{name}: no such model file or folder") from error
     except Exception as error:
@@ -46,6 +49,18 @@ def _download(name: str, patterns: list[str], again: bool = False) -> Path:
             f"could not download {name} from huggingface.co ({type(error).__name__}). Check the name and the "
             f"connection, or run `{command}` elsewhere and set ODDSIGHT_MODELS to that FOLDER"
         ) from error
+
+
+def _snapshot(name: str, revision: str | None, patterns: list[str], again: bool) -> Path:
+    """The hub's client retries a broken connection, but not a server's error while it sends a file."""
+    waits_s = list(_RETRY_AFTER_S)
+    while True:
+        try:
+            return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, force_download=again))
+        except HfHubHTTPError as error:
+            if not (error.response.is_server_error and waits_s):
+                raise
+        time.sleep(waits_s.pop(0))
 
 
 def _is_damaged(file: Path) -> bool:
