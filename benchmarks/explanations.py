@@ -29,7 +29,7 @@ def main():
         files, classifier, probes = sorted((data / folder).iterdir()), recognition_config.network_for(kind), []
         for path in files[:: len(files) // _EXAMPLES][:_EXAMPLES]:
             window = next(clip_windows.windows(path, lambda _: [(0, ACTIVITIES.span_s)], None))
-            box = activities.busiest_regions(window)[0]
+            box = activities.busiest_regions(window, crops.agitation(window))[0]
             if kind == "firearm":
                 cells = classifier.cells(window[0], crops.whole(window[0].frame.size), objects.CLOSE_PX)
                 box = objects.best_predictions(cells, (kind,), window[0], None)[0].box

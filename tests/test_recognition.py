@@ -160,7 +160,7 @@ def test_the_fight_classifier_runs_where_two_people_struggle(street):
     classified, observations = [], []
 
     def classifier(window):
-        classified.append((window[-1].t, busiest_regions(window)[0]))
+        classified.append((window[-1].t, busiest_regions(window, crops.agitation(window))[0]))
         return [Prediction("fight", 0.95 if window[-1].t > 5 else 0.01, classified[-1][1], window[0].t)]
 
     analyser = ActionAnalyser(

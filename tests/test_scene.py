@@ -6,6 +6,7 @@ import pytest
 import safetensors.numpy
 from replays import listed, replayed
 from scenes import film
+from servers import free_port, until
 
 import oddsight
 from oddsight.formats.video import Video
@@ -29,6 +30,10 @@ def has_red_inset(jpeg):
     return [bool(is_red[:, left : left + side].mean() > 0.05) for left in (0, side)]
 
 
+def holds_pictures(memory):
+    return any(array.dtype == np.uint8 for array in safetensors.numpy.load_file(memory).values())
+
+
 def test_a_left_object_is_shown_before_and_after(street, tmp_path):
     video = film(tmp_path / "a.mp4", [street.empty] * 5 + [with_case(street)] * 33, rate=1)
     (event,) = oddsight.scan(video, tmp_path / "result").events
@@ -50,10 +55,29 @@ def test_what_is_taken_while_watch_is_down_is_missed_unless_no_picture_may_be_ke
             events = listed(client)
             pictures = [client.get(f"/api/events/{event['id']}/picture").content for event in events]
     (memory,) = tmp_path.glob("oddsight-state/normal/*/scene.safetensors")
-    assert ("backgrounds" in safetensors.numpy.load_file(memory)) == (privacy == "none")
+    assert holds_pictures(memory) == (privacy == "none")
     expected = [("object-removed", "critical", "vase")] if privacy == "none" else []
     assert [(event["kind"], event["severity"], event["zone"]) for event in events] == expected
     assert all(has_red_inset(picture) == [True, False] for picture in pictures)
+
+    # A privacy mode erases what was stored before it, even while the camera is offline.
+    site.write_text(f'watch.privacy = "blur"\ncameras.a.source = "rtsp://127.0.0.1:{free_port()}/a"')
+    with oddsight.watching(site, port=0, recognition=False):
+        until(lambda: not holds_pictures(memory))
+
+
+def test_a_theft_is_found_when_a_new_file_begins_while_the_thief_hides_the_object(street, tmp_path):
+    def with_thief(scene, places_x):
+        people = (street.with_fallen((x, 520), 0) for x in places_x)
+        return [np.where((one != street.empty).any(axis=2, keepdims=True), one, scene) for one in people]
+
+    coming = with_thief(with_case(street), [*range(645, 525, -20), 525, 525])
+    going = with_thief(street.empty, range(525, 760, 20))
+    film(tmp_path / "a_20260302_100000.mp4", [with_case(street)] * 8 + coming, rate=2)
+    film(tmp_path / "a_20260302_100008.mp4", going + [street.empty] * 24, rate=2)
+    (event,) = oddsight.scan(tmp_path, tmp_path / "result").events
+    assert (event.kind, event.clip) == ("object-removed", "a_20260302_100008")
+    assert has_red_inset((tmp_path / f"result/report-media/{event.id}.jpg").read_bytes()) == [True, False]
 
 
 def test_someone_who_is_down_from_the_start_is_a_fall(data, networks, tmp_path):

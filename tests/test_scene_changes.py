@@ -1,6 +1,7 @@
 """What has changed in a view and stayed, and which of it alerts. No network is needed for that."""
 
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import cv2
 import numpy as np
@@ -20,6 +21,7 @@ from oddsight.core.observations import SCENE, Observation
 from oddsight.core.scene import People
 from oddsight.core.site import Site
 from oddsight.core.tracks import Clip, Recording
+from oddsight.live.scene_memory import SceneMemory
 
 SIZE, BOX = (320, 240), (140, 150, 170, 180)
 NOBODY = walker(1, 0, (0, 0), (0, 0)).clear()
@@ -86,10 +88,20 @@ def test_a_bag_shows_once_its_owner_has_left_it_and_names_them():
     assert (change.signal, change.track) == ("appeared", 7) and change.region == pytest.approx(BOX, abs=3)
 
 
+def test_a_plain_object_before_a_restless_pattern_has_come_and_not_gone():
+    bars = np.zeros((240, 320, 3), np.uint8)
+    bars[np.random.default_rng(0).random((40, 80)).repeat(6, 0).repeat(4, 1) > 0.5] = 255
+    covered = cv2.rectangle(bars.copy(), BOX[:2], BOX[2:], (90, 170, 60), -1)
+    assert [one.signal for one in changes([bars] * 5 + [covered] * 6)] == ["appeared"]
+
+
 @pytest.mark.parametrize("with_pictures", [True, False])
-def test_a_restart_keeps_the_background_unless_pictures_are_barred(with_pictures):
+def test_a_restart_keeps_the_background_unless_pictures_are_barred(with_pictures, tmp_path):
     changes([with_parcel(room())] * 5, earlier := SceneAnalyser(context()))
-    (later := SceneAnalyser(context())).recall(earlier.memory(with_pictures))
+    stored = SceneMemory(tmp_path / "scene")
+    stored.arrays = earlier.memory()
+    stored.save(with_pictures)
+    (later := SceneAnalyser(context())).recall(SceneMemory(tmp_path / "scene").arrays)
     assert [one.signal for one in changes([room()] * 6, later)] == ["vanished"] * with_pictures
 
 
@@ -119,6 +131,11 @@ def test_an_object_is_left_after_half_a_minute_unattended(beside, due_s, step_s)
     assert alerts([cue("appeared", 10, track=7)], beside, step_s, 100) == [("object-left", due_s, None)]
 
 
+def test_someone_who_stays_beside_the_place_hides_a_removal_for_only_a_minute():
+    guard = walker(2, 0, (155, 190), (0, 0), 200)
+    assert alerts([cue("vanished", 10)], guard, 5, 200) == [("object-removed", 70, None)]
+
+
 def test_the_site_file_sets_that_time_and_can_leave_objects_out():
     assert alerts([cue("appeared", 10)], left_after_s=120) == [("object-left", 130, None)]
     assert alerts([cue("appeared", 10)], recognize=["fire"]) == []
@@ -146,6 +163,17 @@ def test_a_spot_where_things_come_and_go_falls_silent_and_others_do_not():
 def test_lying_where_people_usually_lie_is_no_fall():
     lying = [replace(cue("lying", 3600 * hour + t), kind="fall") for hour in range(5) for t in (0, 1, 60)]
     assert {t // 3600 for _, t, _ in alerts(lying, step_s=20_000, until_s=20_000)} == {0, 1, 2}
+
+
+def test_what_is_usual_carries_over_to_later_recordings_and_fades_between_them():
+    memory, alerted = {}, []
+    for day in (0, 0.1, 0.2, 0.3, 30):
+        start = datetime(2026, 3, 2, tzinfo=UTC) + timedelta(day)
+        recording = Recording((Clip("a", "a", np.zeros(1), start, SIZE),), (0.0,), NOBODY)
+        (analyser := SceneAlerts(Context(recording))).recall(memory)
+        alerted.append(bool(analyser.update(Chunk(99, tracks=NOBODY, cues=[replace(cue("lying", 10), kind="fall")]))))
+        memory = analyser.memory()
+    assert alerted == [True, True, True, False, True]
 
 
 @pytest.mark.parametrize(("direction", "expected"), [("vanished", [("object-removed", 15, "vase")]), ("appeared", [])])

@@ -3,8 +3,11 @@
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from oddsight.analysers.frames import TrackedFrame
+from oddsight.analysers.scene import recent_view
 from oddsight.analysers.scene.abrupt_stops import AbruptStops
 from oddsight.analysers.scene.flow_field import FlowField, frame_surprises
 from oddsight.analysers.scene.recent_view import RecentView
@@ -46,6 +49,12 @@ def test_motion_with_no_track_surprises_when_it_is_faster_than_usual():
     surprises = frame_surprises(np.arange(415) / 10, cues, causal=True)
     assert surprises[405:].max() > 2 * surprises[:400].max()
     assert not any(cue.confirmed for cue in cues), "so little footage only ranks"
+
+
+@given(st.integers(1, 7), st.integers(0, 99))
+def test_the_usual_picture_is_the_median_of_the_earlier_ones(count, seed):
+    pictures = np.random.default_rng(seed).integers(0, 256, (count, 6, 8), np.uint8)
+    assert (recent_view.median_of(list(pictures)) == np.sort(pictures, axis=0)[count // 2]).all()
 
 
 def corridor(metres_per_s):

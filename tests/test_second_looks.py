@@ -59,7 +59,7 @@ def test_a_fire_is_found_at_a_low_frame_rate(rate):
 def fall_predictions(stood, down, frames):
     """Someone stands for a second and is then in the box `down`, in that many frames, after which the footage ends."""
     predictions, sure = [], SimpleNamespace(log_odds=lambda window, region: 3.0)
-    analyser = ActionAnalyser(Context(), [FallRecogniser(sure)], lambda t, one: predictions.append((t, one)))
+    analyser = ActionAnalyser(Context(), [FallRecogniser(sure, None)], lambda t, one: predictions.append((t, one)))
     for index, box in enumerate([stood] * 10 + [down] * frames):
         people = People(
             np.ones(1, int), np.array([box], float), np.full((1, 17, 2), np.nan), np.zeros(1), np.ones(1, bool)
@@ -68,6 +68,19 @@ def fall_predictions(stood, down, frames):
         analyser.update(Chunk(frame.t, [TrackedFrame(frame, people)]))
     analyser.update(Chunk(frame.t, is_last=True))
     return predictions
+
+
+@pytest.mark.parametrize(("second_opinion", "is_fall"), [(-2.0, True), (-7.0, False)])
+def test_someone_who_vanishes_has_fallen_only_if_both_networks_allow_it(second_opinion, is_fall):
+    sure = SimpleNamespace(log_odds=lambda window, region: 3.0)
+    pictures = SimpleNamespace(embedding=lambda *_, reach: None, log_odds=lambda *_: second_opinion)
+    analyser, found = ActionAnalyser(Context(), [FallRecogniser(sure, pictures)]), []
+    box = np.array([[100.0, 40, 150, 200]])
+    standing = People(np.ones(1, int), box, np.full((1, 17, 2), np.nan), np.zeros(1), np.ones(1, bool))
+    for index in range(50):
+        frame = Frame.of_picture(lit(110, 1), index, index / 10)
+        found += analyser.update(Chunk(frame.t, [TrackedFrame(frame, standing if index < 10 else People())]))
+    assert bool(found) == is_fall
 
 
 @pytest.mark.parametrize("frames", range(15, 24))

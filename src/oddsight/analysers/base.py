@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from oddsight.core.site import Camera, Site
 
 Memory = dict[str, np.ndarray]
+PICTURES = ".pictures"
+"""The end of the name of an array that may show someone. Under a privacy mode it is not stored."""
 _NO_TRACKS = pl.DataFrame()
 _UNKNOWN = Recording((Clip("", "", np.zeros(1)),), (0.0,), _NO_TRACKS)
 
@@ -81,8 +83,8 @@ class Analyser(ABC):
         """Load its networks now. A live camera cannot wait for that when it first needs them."""
         return
 
-    def memory(self, with_pictures: bool) -> Memory:
-        """What it has learned of the view, for a live camera to keep over a restart. The names are its own."""
+    def memory(self) -> Memory:
+        """What it has learned of the view, for the camera's next recording. The names are its own."""
         return {}
 
     def recall(self, memory: Memory) -> None:  # noqa: B027

@@ -57,6 +57,10 @@ class Observation:
     """A sentence for a person. The built-in signals have theirs in `events.wording`."""
     rank: int = 0
     """Orders the kinds that users add."""
+    is_crowd: bool = False
+    """Whether it is of many people at once. Others of its kind at that time belong to it, wherever they are."""
+    grows: bool = False
+    """Whether `measured` grows while the score stays, as the time for which someone lies does."""
     is_cue: bool = False
     """A cue raises no event. An analyser that knows the site and the tracks may make an observation of it."""
     before_s: float | None = None

@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -63,6 +64,11 @@ def within(spans: list[Span], local_time: pl.Expr) -> pl.Expr:
 def includes(spans: list[Span], time: datetime) -> bool:
     """As `within`, for one time on its own clock."""
     return _includes(tuple(spans), time.replace(second=0, microsecond=0, tzinfo=None))
+
+
+def holds_at(spans: list[Span], time: datetime, timezone: str | None) -> bool:
+    """On the site's clock, if it has one. With no spans, it always does."""
+    return not spans or includes(spans, time.astimezone(ZoneInfo(timezone)) if timezone else time)
 
 
 @lru_cache(1024)

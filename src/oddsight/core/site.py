@@ -219,6 +219,9 @@ class Site(Strict):
         phrases = [*self.phrases, *(phrase for camera in self.cameras.values() for phrase in camera.phrases)]
         return list({phrase.name: phrase for phrase in phrases}.values())
 
+    def privacy_of(self, name: str) -> Privacy:
+        return self.cameras[name].privacy or self.watch.privacy
+
     def recognition(self, name: str | None) -> tuple[list[str], list[Phrase]]:
         """The built-in kinds and the phrases that a camera looks for."""
         camera = self.cameras.get(name or "", Camera())

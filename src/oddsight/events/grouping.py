@@ -43,7 +43,7 @@ def _related(run: Run, earlier: Run, stampede: bool) -> bool:
         return True
     if now.end - other.end > EVENTS.confirmed_gap_s:
         return False
-    if alike and (now.kind == "unusual-time" or stampede or "people" in (now.unit, other.unit)):
+    if alike and (now.kind == "unusual-time" or stampede or now.is_crowd or other.is_crowd):
         return True
     if _is_a_thing(now) or _is_a_thing(other) or now.place is None or other.place is None:
         return False  # A fire, or a thing that a user named, has nothing to do with whoever is near it.

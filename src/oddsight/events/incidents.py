@@ -42,7 +42,7 @@ class Run:
 
 def _measure_grows(observation: Observation) -> bool:
     """A broken rule, or a person down, has one score while the stay or the count grows. A warning keeps its first."""
-    return observation.signal == "lying" or (observation.source == RULES and observation.kind != "zone-approach")
+    return observation.grows or (observation.source == RULES and observation.kind != "zone-approach")
 
 
 class State(Enum):

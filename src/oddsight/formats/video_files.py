@@ -1,9 +1,14 @@
 """Opens footage on disk, whether a video or a folder of frames, and reads its metadata."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
+from oddsight.core.errors import InputError
+from oddsight.core.frame import Frame
+from oddsight.core.tracks import Recording
 from oddsight.formats.frame_folders import FrameFolder
 from oddsight.formats.video import RAW_STREAMS, Video
 
@@ -37,6 +42,15 @@ class VideoFile:
 
     def open(self) -> AnyVideo:
         return open_video(self.path, self.assumed_fps)
+
+
+def file_frames(recording: Recording, start_s: float, end_s: float) -> Iterator[Frame]:
+    """Across its files, as far as they can still be read. Times count from the recording's start."""
+    for clip, offset_s in zip(recording.clips, recording.offsets_s, strict=True):
+        if clip.video and offset_s <= end_s and start_s <= offset_s + clip.end_s:
+            with suppress(InputError), open_video(clip.video, clip.assumed_fps) as video:
+                for frame in video.frames_between(start_s - offset_s, end_s - offset_s):
+                    yield replace(frame, t=frame.t + offset_s)
 
 
 def probe(path: Path, fps: float | None = None) -> VideoFile:

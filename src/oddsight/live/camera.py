@@ -107,7 +107,11 @@ class Camera:
         with self._lock:
             if self.session:
                 self.scene_memory.arrays = self.session.memory()
-        self.scene_memory.save()
+        self.scene_memory.save(with_pictures=not self.is_private)
+
+    @property
+    def is_private(self) -> bool:
+        return self.site.site.privacy_of(self.name) != "none"
 
     def picture(self) -> bytes | None:
         session = self.session

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import safetensors.numpy
 
-from oddsight.analysers.base import Memory
+from oddsight.analysers.base import PICTURES, Memory
 from oddsight.formats.atomic import staged_file
 
 log = logging.getLogger(__name__)
@@ -21,8 +21,16 @@ class SceneMemory:
             pass
         except (OSError, safetensors.SafetensorError) as error:
             log.warning("%s: %s. The camera learns its scene again.", path, error)
+        self._holds_pictures = any(name.endswith(PICTURES) for name in self.arrays)
 
-    def save(self) -> None:
+    def save(self, with_pictures: bool) -> None:
         if self.arrays:
+            kept = {name: array for name, array in self.arrays.items() if with_pictures or not name.endswith(PICTURES)}
             with staged_file(self._path) as staging:
-                staging.write_bytes(safetensors.numpy.save(self.arrays))
+                staging.write_bytes(safetensors.numpy.save(kept))
+            self._holds_pictures = any(name.endswith(PICTURES) for name in kept)
+
+    def erase_pictures(self) -> None:
+        """From the file, when a privacy mode has been switched on."""
+        if self._holds_pictures:
+            self.save(with_pictures=False)

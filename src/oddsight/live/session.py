@@ -66,7 +66,7 @@ class Session:
     def _configure(self, site: SiteFile, models: Sequence[Model]) -> Context:
         camera, watch = self._clip.camera, site.site.watch
         entry = site.site.cameras[camera]
-        self.site, self.privacy = site, entry.privacy or watch.privacy
+        self.site, self.privacy = site, site.site.privacy_of(camera)
         self.preparer = TrackPreparer(site, camera, [self.connection.size], causal=True)
         self._set_mask()
         recording = Recording((self._clip,), (0.0,), self._frames.no_track_states())
@@ -75,9 +75,8 @@ class Session:
         return context_for(self.preparer.prepare(recording), models, rate, site.site)
 
     def memory(self) -> Memory:
-        """Under a privacy mode it holds no picture."""
         analysers = (*self._frames.analysers, *self._pipeline.analysers)
-        return {name: array for one in analysers for name, array in one.memory(self.privacy == "none").items()}
+        return {name: array for one in analysers for name, array in one.memory().items()}
 
     def recall(self, memory: Memory) -> None:
         for analyser in (*self._frames.analysers, *self._pipeline.analysers):

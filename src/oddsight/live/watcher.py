@@ -220,6 +220,9 @@ class Watcher:
             for camera in self.cameras.values():
                 if camera.registry.is_due_for_saving and not self._stop.is_set():
                     self._save_models(camera)
+                if camera.is_private:
+                    with suppress(OSError):  # The archiver reports a full disk.
+                        camera.scene_memory.erase_pictures()
             if time.monotonic() - tidied_s > _TIDY_S:
                 tidied_s, watch, state = time.monotonic(), self.site.site.watch, self.state
                 with suppress(StoreError, OSError):  # The dispatcher reports these.

@@ -25,6 +25,7 @@ from oddsight.pipeline.joining import Piece, in_order_with_faults, recordings_of
 from oddsight.pipeline.masking import Mask
 from oddsight.pipeline.networks import Networks
 from oddsight.pipeline.preparation import on_map, prepared
+from oddsight.pipeline.seams import with_changes_at_seams
 from oddsight.pipeline.time_window import TimeWindow
 from oddsight.pipeline.video_cache import TrackedVideo
 from oddsight.pipeline.video_jobs import tracked_videos
@@ -82,6 +83,9 @@ class ReadOptions:
         guards_objects = any(zone.kind == "protected" for zone in entry.zones.values()) if entry else False
         return FrameOptions.of(self.recognition_for(camera), mask, guards_objects)
 
+    def clip_options(self, clip: Clip) -> FrameOptions:
+        return self.frame_options(clip.camera, clip.start, clip.faults)
+
     def likely_frame_options(self, video: Path, start: datetime | None) -> FrameOptions:
         """Before its background has told its camera."""
         return self.frame_options(self.camera_of(video) or likely_camera(video), start)
@@ -122,12 +126,13 @@ def load(
     by_camera = _by_camera(_with_people_together(pieces, spill), inputs.names, footage.known)
     for group in by_camera.values():
         group[:] = [_analysed_for_its_camera(piece, inputs, reading, listener) for piece in in_order_with_faults(group)]
+    videos = {video.path: video for video in inputs.videos.values()}
     with listener.task("Reading", len(by_camera)) as report:
         for done, (camera, group) in enumerate(sorted(by_camera.items()), start=1):
-            recordings = [
-                spill.put_recording(on_map(recording, site, footage.known.maps))
-                for recording in recordings_of(group, reading.window, reading.causal)
-            ]
+            recordings = []
+            for recording in recordings_of(group, reading.window, reading.causal):
+                recording = with_changes_at_seams(recording, videos, reading.clip_options, reading.causal)
+                recordings.append(spill.put_recording(on_map(recording, site, footage.known.maps)))
             if recordings:
                 footage.cameras[camera] = prepared(recordings, reading.site, reading.causal, footage.cautions)
                 if len(footage.cameras) <= _MOST_DESCRIBED:
@@ -198,7 +203,7 @@ def _analysed_for_its_camera(piece: Piece, inputs: Inputs, reading: ReadOptions,
     """A video is analysed again if its camera has other ignored areas or phrases than was likely, or was moved."""
     if (video := inputs.videos.get(piece.path)) is None:
         return piece
-    options = reading.frame_options(piece.clip.camera, piece.clip.start, piece.clip.faults)
+    options = reading.clip_options(piece.clip)
     if options.fingerprint == reading.likely_frame_options(piece.path, piece.clip.start).fingerprint:
         return piece
     tracked = next(tracked_videos({video: options}, reading.networks, reading.workers, listener, reading.causal))

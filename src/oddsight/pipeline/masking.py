@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 import cv2
 import numpy as np
@@ -77,11 +76,10 @@ class Mask:
 
     def _is_active(self, zone: Zone, t: float) -> bool:
         """With no clock, a scheduled zone would be ignored all day, so then it is never ignored."""
-        if not zone.schedule or self.start is None:
+        if self.start is None:
             return not zone.schedule
-        timezone = ZoneInfo(self.timezone) if self.timezone else self.start.tzinfo
-        local = datetime.fromtimestamp(self.start.timestamp() + t, timezone)
-        return schedule.includes(zone.schedule, local)
+        time = datetime.fromtimestamp(self.start.timestamp() + t, self.start.tzinfo)
+        return schedule.holds_at(zone.schedule, time, self.timezone)
 
 
 def _painted(picture: np.ndarray, polygons: list[np.ndarray], size: Size) -> np.ndarray:

@@ -25,6 +25,12 @@ class PipelineSettings:
     """A long video goes in parts, which workers can share."""
     overrun_s: float = 5.0
     """The analysers go on past a part's end, so that they see an incident across the seam whole."""
+    seam_reach_s: float = 20.0
+    seam_step_s: float = 0.95
+    """Objects are looked for again from this long before a seam to this long after, in frames this far apart."""
+    seam_blind_s: float = 3.0
+    """A new background needs this long to learn what is scenery."""
+    seam_same_iou: float = 0.3
 
 
 PIPELINE = PipelineSettings()

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -86,7 +86,7 @@ class Entry:
                     for t, state, signature in facts["view_changes"]
                 ],
                 facts["damage"],
-                _read_observations(self._observations.folder / "observations.json") if self._observations else [],
+                read_observations(self._observations.folder) if self._observations else [],
             )
         except FileNotFoundError:
             return None
@@ -101,13 +101,18 @@ class Entry:
             (folder / "facts.json").write_text(json.dumps(facts, default=np.ndarray.tolist))
         if self._observations:
             with self._observations.writing() as folder:
-                records = [asdict(one) for one in result.observations]
-                (folder / "observations.json").write_text(json.dumps(records, default=np.generic.item))
+                write_observations(result.observations, folder)
 
 
-def _read_observations(path: Path) -> list[Observation]:
+def write_observations(observations: list[Observation], folder: Path) -> None:
+    """A file can be read again, and the cache must hold no pictures."""
+    records = [asdict(replace(one, before=None)) for one in observations]
+    (folder / "observations.json").write_text(json.dumps(records, default=np.generic.item))
+
+
+def read_observations(folder: Path) -> list[Observation]:
     observations = []
-    for record in json.loads(path.read_bytes()):
+    for record in json.loads((folder / "observations.json").read_bytes()):
         place, region = record.pop("place"), record.pop("region")
         observations.append(Observation(**record, place=place and Place(*place), region=region and tuple(region)))
     return observations

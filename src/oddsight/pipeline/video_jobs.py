@@ -45,12 +45,17 @@ class _Plan:
     is_cached: bool
 
 
-def _planned(video: VideoFile, options: FrameOptions, networks: Networks, causal: bool) -> _Plan:
+def part_starts_s(video: VideoFile, causal: bool) -> list[float]:
     """The parts are the same with a cluster and without. A causal run has one, as a live camera has."""
-    duration_s, spans = video.duration_s, [_WHOLE]
-    if duration_s and duration_s > PIPELINE.split_over_s and video.seeks_exactly and not causal:
-        count = 2 * int(np.ceil(duration_s / PIPELINE.longest_part_s / 2))
-        spans = list(pairwise([*np.linspace(0, duration_s, count, endpoint=False).tolist(), np.inf]))
+    duration_s = video.duration_s
+    if not (duration_s and duration_s > PIPELINE.split_over_s and video.seeks_exactly and not causal):
+        return [0.0]
+    count = 2 * int(np.ceil(duration_s / PIPELINE.longest_part_s / 2))
+    return np.linspace(0, duration_s, count, endpoint=False).tolist()
+
+
+def _planned(video: VideoFile, options: FrameOptions, networks: Networks, causal: bool) -> _Plan:
+    spans = list(pairwise([*part_starts_s(video, causal), np.inf]))
     entry = Entry(video, f"{networks.fingerprint} {len(spans)}", options.fingerprint)
     return _Plan(video, options, spans, entry, entry.exists)
 
@@ -180,5 +185,5 @@ def track_video(
 
 
 def _without_pictures(results: FrameResults) -> FrameResults:
-    """A file can be read again, and the cache must hold no pictures."""
+    """They would fill the memory, and a file can be read again."""
     return replace(results, observations=[replace(one, before=None) for one in results.observations])

@@ -1,8 +1,6 @@
 """Cuts clips, from video files or a live camera's pre-roll, under a privacy mode."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from math import inf
 from pathlib import Path
@@ -10,11 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsight.core.errors import InputError
 from oddsight.core.frame import Frame
 from oddsight.core.settings import Privacy
-from oddsight.core.tracks import BOX, Recording, Tracks
-from oddsight.formats.video_files import open_video
+from oddsight.core.tracks import BOX, Tracks
 from oddsight.formats.video_out import write_video
 from oddsight.recording import drawing
 from oddsight.recording.viewport import Viewport
@@ -27,15 +23,6 @@ class Picture(NamedTuple):
     t: float
     viewport: Viewport
     canvas: np.ndarray
-
-
-def file_frames(recording: Recording, start_s: float, end_s: float) -> Iterator[Frame]:
-    """Across its files, as far as they can still be read. Times count from the recording's start."""
-    for clip, offset_s in zip(recording.clips, recording.offsets_s, strict=True):
-        if clip.video and offset_s <= end_s and start_s <= offset_s + clip.end_s:
-            with suppress(InputError), open_video(clip.video, clip.assumed_fps) as video:
-                for frame in video.frames_between(start_s - offset_s, end_s - offset_s):
-                    yield replace(frame, t=frame.t + offset_s)
 
 
 def usual_viewport(frame: Frame) -> Viewport:

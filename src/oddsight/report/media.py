@@ -17,6 +17,7 @@ from oddsight.core.observations import ACTIONS
 from oddsight.core.settings import Explanation, Privacy
 from oddsight.core.tracks import OWN_ID, Recording, has_metres, has_pixels
 from oddsight.formats.pictures import write_picture
+from oddsight.formats.video_files import file_frames
 from oddsight.pipeline.footage import ReadOptions
 from oddsight.recording import clips, drawing
 from oddsight.recording.clips import Picture
@@ -182,5 +183,5 @@ def _bare_viewport(recording: Recording, on_plan: bool) -> Viewport:
 
 def _filmed(recording: Recording, start_s: float, end_s: float, privacy: Privacy, step_s: float) -> Iterator[Picture]:
     """The source's pictures. Under `skeleton` no file is even opened."""
-    frames = iter(()) if privacy == "skeleton" else clips.file_frames(recording, start_s, end_s)
+    frames = iter(()) if privacy == "skeleton" else file_frames(recording, start_s, end_s)
     return clips.pictures_of(frames, recording.tracks, privacy, step_s)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from oddsight.analysers.base import Memory
 from oddsight.analysers.scene.flow_field import frame_surprises
 from oddsight.analysers.trajectory import BatchModel, Forecaster, Model, smoothing
 from oddsight.core.findings import Event, Mark
@@ -55,15 +56,22 @@ def scan_recording(
     site: Site | None = None,
     chunk_rows: int = CHUNK_ROWS,
     spill: SpillStore | None = None,
+    memory: Memory | None = None,
 ) -> Scanned:
+    """`memory` is what the analysers know from the camera's earlier recordings. It is brought up to date."""
     own_ids = dict(recording.tracks.select("track", OWN_ID).unique("track").rows())
     pipeline = CameraPipeline(context_for(recording, models, alerts_per_day, site), own_ids)
+    memory = {} if memory is None else memory
+    for analyser in pipeline.analysers:
+        analyser.recall(memory)
     ended, scores, notable = list[EventUpdate](), [], NotableMoments()
     for output in pipeline.run(chunk_rows):
         ended += [update for update in output.updates if update.transition is Transition.ENDED]
         scores.append(output.scores)
         if output.evidence is not None:
             notable.add(output.evidence)
+    for analyser in pipeline.analysers:
+        memory |= analyser.memory()
     ended.sort(key=lambda update: (update.event.clip, update.event.start, update.event.id))
     alerted = [
         (run.peak.track, run.peak.kind, update.event.id)

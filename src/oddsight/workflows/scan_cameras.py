@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
 
+from oddsight.analysers.base import Memory
 from oddsight.analysers.trajectory import BatchModel, BatchSummary, Model, ModelSummary
 from oddsight.analysers.trajectory.density.model import Density
 from oddsight.analysers.trajectory.density.online import OnlineModel
@@ -97,8 +98,9 @@ class _Scanner:
     def _scan_camera(self, name: str, report: Callable[[float], None]) -> CameraScan:
         recordings, is_remote = self._cameras[name], self._workers.is_remote
         handles = self._handles_for(name, recordings)
-        # A model that learns as it goes must see the camera's recordings in turn.
-        groups = [[one] for one in recordings] if handles else [recordings]
+        # A model that learns as it goes must see the camera's recordings in turn. So must the scene's habits.
+        has_video = any(one.outline.clips[0].video for one in recordings)
+        groups = [[one] for one in recordings] if handles and not has_video else [recordings]
         spill = None if is_remote else self._spill
         jobs = (
             (LazyRecordings(group), self._alerts_per_day, self._causal, self._site, spill, *handles)
@@ -145,9 +147,11 @@ def _scan_recordings(
 ) -> tuple[list[Scanned], ModelSummary]:
     """A job, on recordings of one camera."""
     spill, models, scans = spill or SpillStore(in_memory=True), list(given), []
+    memory: Memory = {}
     for recording in recordings:
         models = models or [OnlineModel(recording.camera)]
-        scans.append(scan_recording(recording, models, alerts_per_day, causal, site, spill=spill))
+        known = memory if recording.clips[0].start else None  # With no date, nothing says how often is usual.
+        scans.append(scan_recording(recording, models, alerts_per_day, causal, site, spill=spill, memory=known))
     return scans, models[0].summary(scans[0].spilled.outline.camera, alerts_per_day / len(models))
 
 

@@ -91,10 +91,10 @@ def _staying(people: People, before: People) -> np.ndarray:
     return staying
 
 
-def busiest_regions(window: Window) -> list[np.ndarray]:
+def busiest_regions(window: Window, agitation: np.ndarray) -> list[np.ndarray]:
     """Around the spot whose motion changes most: a wider view, and a closer one."""
     size = window[0].frame.size
-    wide = crops.region_of(crops.agitation(window), size)
+    wide = crops.region_of(agitation, size)
     return (
         [wide, crops.square(boxes.centres(wide), ACTIVITIES.closer_share * boxes.sizes(wide).min(), size)]
         if len(window) > 2
@@ -103,11 +103,14 @@ def busiest_regions(window: Window) -> list[np.ndarray]:
 
 
 def classify_busiest_region(kind: Kind, classifier: ClipClassifier, window: Window) -> list[Prediction]:
-    regions, log_odds = busiest_regions(window), list[float]()
-    for region in regions:
-        if not log_odds or log_odds[0] > ACTIVITIES.plainly_not:
-            log_odds.append(classifier.log_odds(window, region))
-    return [Prediction(kind.name, float(sigmoid(np.mean(log_odds))), regions[0], window[0].t)]
+    regions = busiest_regions(window, crops.agitation(window))
+    return [Prediction(kind.name, float(sigmoid(_mean_log_odds(classifier, window, regions))), regions[0], window[0].t)]
+
+
+def _mean_log_odds(classifier: ClipClassifier, window: Window, regions: list[np.ndarray]) -> float:
+    first = classifier.log_odds(window, regions[0])
+    others = regions[1:] if first > ACTIVITIES.plainly_not else []
+    return float(np.mean([first, *(classifier.log_odds(window, region) for region in others)]))
 
 
 def classify_fight(classifier: ClipClassifier, screens: bool, window: Window) -> list[Prediction]:
@@ -115,13 +118,14 @@ def classify_fight(classifier: ClipClassifier, screens: bool, window: Window) ->
 
     If it `screens`, two frames first rule out most false cues, at a quarter of the cost.
     """
+    agitation = crops.agitation(window)
+    regions = busiest_regions(window, agitation)
+    region = regions[0]
     if screens:
-        wide = busiest_regions(window)[0]
-        log_odds = classifier.log_odds([window[len(window) // 4], window[3 * len(window) // 4]], wide)
+        log_odds = classifier.log_odds([window[len(window) // 4], window[3 * len(window) // 4]], region)
         if log_odds < ACTIVITIES.screen_log_odds:
-            return [Prediction(FIGHT.name, float(sigmoid(log_odds)), wide, window[0].t)]
-    (prediction,) = classify_busiest_region(FIGHT, classifier, window)
-    log_odds, region, agitation = float(logit(prediction.probability)), prediction.box, crops.agitation(window)
+            return [Prediction(FIGHT.name, float(sigmoid(log_odds)), region, window[0].t)]
+    log_odds = _mean_log_odds(classifier, window, regions)
     is_doubtful = ACTIVITIES.doubtful_log_odds[0] < log_odds < ACTIVITIES.doubtful_log_odds[1]
     if is_doubtful and (people := _busiest_people(window, agitation)) is not None:
         log_odds, region = max(
@@ -132,7 +136,7 @@ def classify_fight(classifier: ClipClassifier, screens: bool, window: Window) ->
         log_odds += np.clip(ACTIVITIES.calm_slope * calm, -1, 0)
     if _is_fleeing(window):
         log_odds -= ACTIVITIES.fleeing_penalty
-    return [replace(prediction, probability=float(sigmoid(log_odds)), box=region)]
+    return [Prediction(FIGHT.name, float(sigmoid(log_odds)), region, window[0].t)]
 
 
 def _is_fleeing(window: Window) -> bool:

@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from oddsight.analysers.actions.confirmation import Cusum
 from oddsight.analysers.actions.predictions import Kind, Prediction
 from oddsight.analysers.actions.scheduling import Recogniser
 from oddsight.analysers.actions.settings import CONFIRMATION
 from oddsight.analysers.actions.usual_view import UsualView
 from oddsight.analysers.base import Analyser, Chunk, Context
-from oddsight.analysers.frames import FrameBuffer, TrackedFrame
+from oddsight.analysers.frames import FrameBuffer
+from oddsight.analysers.involvement import tracks_in
 from oddsight.core.findings import RULE_SCORE
 from oddsight.core.observations import ACTIONS, Observation
-from oddsight.geometry import boxes
 
 
 class ActionAnalyser(Analyser):
@@ -82,16 +80,7 @@ class ActionAnalyser(Analyser):
             return []
         now = self._recent.now
         before = self._recent.last(now.t - prediction.since_s)[0]
-        return (_tracks_in(now, prediction.box) or _tracks_in(before, prediction.box))[: kind.most_people]
-
-
-def _tracks_in(tracked: TrackedFrame, box: np.ndarray) -> list[int]:
-    """The one with the greatest overlap first."""
-    people = tracked.people
-    shares = np.maximum(boxes.covered(people.boxes, box[None])[:, 0], boxes.covered(box[None], people.boxes)[0])
-    order = np.argsort(-shares, kind="stable")
-    involved = people.has_track & (shares > CONFIRMATION.involved_share)
-    return people.ids[order[involved[order]]].tolist()
+        return (tracks_in(prediction.box, now.people) or tracks_in(prediction.box, before.people))[: kind.most_people]
 
 
 def _observations(cusum: Cusum, end_s: float) -> list[Observation]:

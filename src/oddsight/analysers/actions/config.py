@@ -14,6 +14,7 @@ from oddsight.analysers.actions.scheduling import Recogniser
 from oddsight.analysers.actions.settings import ACTIVITIES
 from oddsight.analysers.base import Chunk, Context
 from oddsight.analysers.frames import TrackedFrame
+from oddsight.analysers.questions import PictureClassifier
 from oddsight.core.findings import RECOGNISED, SELECTABLE_KINDS
 from oddsight.core.frame import Frame
 from oddsight.networks.recognisers import Encoders
@@ -103,7 +104,8 @@ class RecognitionConfig:
                 partial(activities.classify_fight, clip_classifiers.fight_classifier(self.encoders), steady_s is None),
             )
         if "fall" in self.built_in:
-            recognisers.append(falls.FallRecogniser(clip_classifiers.lying_classifier(self.encoders)))
+            lying = clip_classifiers.lying_classifier(self.encoders)
+            recognisers.append(falls.FallRecogniser(lying, PictureClassifier(self.encoders)))
         things = {}
         for rank, phrase in enumerate(self.phrases, start=_PHRASE_RANK):
             kind = Kind(phrase.name, phrase.text, of_people=phrase.action, rank=rank)

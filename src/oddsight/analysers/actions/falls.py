@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oddsight.analysers import crops
+from oddsight.analysers import crops, questions
 from oddsight.analysers.actions.clip_classifiers import ClipClassifier
 from oddsight.analysers.actions.predictions import Kind, Prediction
 from oddsight.analysers.actions.scheduling import InferenceScheduler
 from oddsight.analysers.actions.settings import FALLS
 from oddsight.analysers.frames import FrameBuffer, TrackedFrame
+from oddsight.analysers.questions import PictureClassifier
 from oddsight.core.pose import LEFT_HIP, LEFT_SHOULDER
 from oddsight.core.scene import People
 from oddsight.geometry import boxes
@@ -40,8 +41,8 @@ class _Descent:
 
 
 class FallRecogniser:
-    def __init__(self, lying: ClipClassifier) -> None:
-        self.kinds, self._lying = [FALL], lying
+    def __init__(self, lying: ClipClassifier, pictures: PictureClassifier) -> None:
+        self.kinds, self._lying, self._pictures = [FALL], lying, pictures
         self.scheduler = InferenceScheduler(0, np.inf, np.inf, None)
         self._descents: dict[int, _Descent] = {}
         self._cleared_s: dict[int, float] = {}
@@ -103,6 +104,8 @@ class FallRecogniser:
         view = crops.square(boxes.centres(box), max(1.25 * boxes.sizes(box).max(), height_px), now.frame.size)
         if index is None:
             log_odds = 1.2 * self._lying.log_odds([now], view) - 3 * max(1 - height_px / FALLS.clear_px, 0)
+            if log_odds > 0 and descent.last_down is None and self._shows_nobody_down(now, view):
+                log_odds = FALLS.nobody_down_log_odds
         else:
             # The shape of a box that the picture's side cuts off says nothing.
             is_whole = _is_clear_of_sides(box, now.frame.size[0])
@@ -116,6 +119,11 @@ class FallRecogniser:
         return Prediction(
             FALL.name, float(sigmoid(log_odds)), view, descent.stood_s, drop, descent.person, descent.track
         )
+
+    def _shows_nobody_down(self, now: TrackedFrame, view: np.ndarray) -> bool:
+        """Someone who was never seen down may only be hidden, so a second network has a veto."""
+        embedding = self._pictures.embedding(now, view, reach=1)
+        return self._pictures.log_odds(embedding, questions.LYING) < FALLS.nobody_down_log_odds
 
 
 def _sank(before: TrackedFrame, now: TrackedFrame, least_heights: float) -> list[int]:

@@ -26,8 +26,6 @@ class ConfirmationSettings:
     """The same in steps between frames, which counts where frames are sparse."""
     same_place_reach: float = 2.0
     """Two predictions are of one place if their boxes overlap at this multiple of their size."""
-    involved_share: float = 0.25
-    """Someone is involved if their box and a prediction's overlap by this share of the smaller."""
     again_s: float = 0.35
     """The time between predictions while a suspicion is unconfirmed."""
     stronger_cue: float = 1.25
@@ -152,6 +150,8 @@ class FallSettings:
     """How long after that the person is checked."""
     hopeless_chance: float = 0.1
     """Below this, the later checks are left out."""
+    nobody_down_log_odds: float = -4.5
+    """Below SigLIP's log-odds for every real fall that was tried."""
     upright_shape: float = 0.85
     """The most that a box's width is of its height, for someone to have stood."""
     smallest_px: float = 50

@@ -1,10 +1,8 @@
 """Decides which of the scene analyser's cues alert. It knows the site, the tracks, the dial, and what is usual here."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import shapely
@@ -41,7 +39,9 @@ class SceneAlerts(Analyser):
         size = context.recording.clips[0].size or (1, 1)
         self._objects = LeftAndRemoved(size)
         self._habits = {"change": self._objects.habit} | {kind: Habit(size) for kind in _HABITUAL_KINDS}
-        self._budgets: defaultdict[str, AlertBudget] = defaultdict(AlertBudget)
+        self._budgets = {kind: AlertBudget() for kind in (*OBJECT_KINDS, "unusual-motion")}
+        start = context.recording.clips[0].start
+        self._origin_s = start.timestamp() if start else 0.0
         self._incidents: list[_Incident] = []
         self._flow_s = -np.inf
 
@@ -57,12 +57,24 @@ class SceneAlerts(Analyser):
                 observations += self._of_change(cue, chunk)
         return observations + self._due_objects(chunk, chunk.until_s)
 
-    def memory(self, with_pictures: bool) -> Memory:
-        return {f"habit.{kind}": habit.counts.copy() for kind, habit in self._habits.items()}
+    def memory(self) -> Memory:
+        """Its times are since 1970, so that the counts fade and the budgets fill between recordings too."""
+        memory = {}
+        for kind, habit in self._habits.items():
+            memory[f"habit.{kind}"] = habit.counts.copy()
+            memory[f"habit.{kind}.time"] = np.array([habit.counted_s + self._origin_s])
+        for kind, budget in self._budgets.items():
+            memory[f"budget.{kind}"] = np.reshape(budget.strongest, (-1, 2)) + np.array([self._origin_s, 0])
+        return memory
 
     def recall(self, memory: Memory) -> None:
         for kind, habit in self._habits.items():
-            habit.counts = memory.get(f"habit.{kind}", habit.counts).copy()
+            if f"habit.{kind}.time" in memory:
+                habit.counts = memory[f"habit.{kind}"].copy()
+                habit.counted_s = memory[f"habit.{kind}.time"].item() - self._origin_s
+        for kind, budget in self._budgets.items():
+            if f"budget.{kind}" in memory:
+                budget.strongest = [(t - self._origin_s, score) for t, score in memory[f"budget.{kind}"].tolist()]
 
     def _of_change(self, cue: Observation, chunk: Chunk) -> list[Observation]:
         in_own_view = not any(start_s <= cue.end and cue.start < end_s for start_s, end_s in chunk.other_view_spans_s)
@@ -91,11 +103,7 @@ class SceneAlerts(Analyser):
         """A rule holds wherever the time is not known."""
         clip, offset_s = self.context.recording.clip_at(t)
         time, site = clip.wall_time(t - offset_s), self.context.site
-        if not (zone.schedule and time):
-            return True
-        return schedule.includes(
-            zone.schedule, time.astimezone(ZoneInfo(site.timezone)) if site and site.timezone else time
-        )
+        return time is None or schedule.holds_at(zone.schedule, time, site.timezone if site else None)
 
     def _due_objects(self, chunk: Chunk, until_s: float) -> list[Observation]:
         due, site = self._objects.due(chunk.tracks, until_s), self.context.site

@@ -1,18 +1,20 @@
 """The scene analyser: objects that come and go, people down, smoke and blasts, collisions, and the flow of motion."""
 
-from oddsight.analysers.base import Analyser, Chunk, Context, Memory
+from oddsight.analysers.base import PICTURES, Analyser, Chunk, Context, Memory
 from oddsight.analysers.frames import TrackedFrame
+from oddsight.analysers.questions import PictureClassifier
 from oddsight.analysers.scene.background import Background
 from oddsight.analysers.scene.collisions import CollisionFinder
 from oddsight.analysers.scene.flow_field import FlowField
 from oddsight.analysers.scene.object_changes import ObjectChanges
 from oddsight.analysers.scene.people_down import PeopleDown
-from oddsight.analysers.scene.questions import PictureClassifier
 from oddsight.analysers.scene.recent_view import RecentView
 from oddsight.analysers.scene.smoke import SmokeFinder
 from oddsight.analysers.scene.surges import Surges
 from oddsight.core.findings import OBJECT_KINDS
 from oddsight.core.observations import Observation
+
+_BACKGROUNDS = f"background{PICTURES}"
 
 
 class SceneAnalyser(Analyser):
@@ -65,12 +67,12 @@ class SceneAnalyser(Analyser):
             observations += self._objects.finish(self._last)
         return observations
 
-    def memory(self, with_pictures: bool) -> Memory:
+    def memory(self) -> Memory:
         flow = {"flow": self._flow.totals.copy()} if self._flow else {}
-        return flow | ({"backgrounds": self._background.pictures()} if with_pictures else {})
+        return flow | {_BACKGROUNDS: self._background.pictures()}
 
     def recall(self, memory: Memory) -> None:
-        if "backgrounds" in memory:
-            self._background.restore(memory["backgrounds"])
+        if _BACKGROUNDS in memory:
+            self._background.restore(memory[_BACKGROUNDS])
         if self._flow and "flow" in memory:
             self._flow.totals = memory["flow"].copy()

@@ -52,26 +52,34 @@ class _Layer:
         return cls(picture, texture.texture_of(picture), np.zeros(picture.shape[:2], bool))
 
 
+@dataclass(frozen=True)
+class _Step:
+    """The view at one comparison."""
+
+    t: float
+    view: _Layer
+    grey: np.ndarray
+    is_steady: np.ndarray
+
+
 class Background:
     def __init__(self, size: Size) -> None:
         self.size = scaled_to_area(size, min(size[0] * size[1], BACKGROUND.working_area_px))
         self._scale = boxes.both_corners(np.divide(self.size, size))
         self._layers: list[_Layer] = []
         """The one for the present light is last."""
-        self._previous: np.ndarray | None = None
+        self._last: _Step | None = None
         self._moved_s = np.zeros(self.size[::-1])
         self._unchanged_s = np.zeros(self.size[::-1])
         """For each pixel: when it last moved, and when it last showed the background."""
-        self._is_inner = np.pad(np.ones(np.subtract(self.size[::-1], 2).clip(0), bool), 1)[
-            : self.size[1], : self.size[0]
-        ]
+        self._is_inner = np.zeros(self.size[::-1], bool)
         """All but the picture's edge. What reaches that may still be bounded."""
-        self._present: _Layer
+        self._is_inner[1:-1, 1:-1] = True
         self._was_unchanged = np.ones(self.size[::-1], bool)
         self._noises: deque[float] = deque(maxlen=2)
         """Of the last two steps, since one may have been a change of light."""
         self._trackless_since_s: dict[int, float] = {}
-        self._stepped_s = self._stirred_s = self._relit_s = -np.inf
+        self._stirred_s = self._relit_s = -np.inf
 
     def pictures(self) -> np.ndarray:
         """One for each light. A fourth channel marks the scenery."""
@@ -85,62 +93,57 @@ class Background:
         if now.moving:
             self._stirred_s = now.t
         is_settled = now.t - self._stirred_s > 3 * BACKGROUND.steady_s
-        return now.t - self._stepped_s >= (BACKGROUND.idle_step_s if is_settled else BACKGROUND.step_s)
+        step_s = BACKGROUND.idle_step_s if is_settled else BACKGROUND.step_s
+        return self._last is None or now.t - self._last.t >= step_s
 
     def update(self, now: TrackedFrame) -> list[Change]:
         """All the changes that are at rest. Each comes again until it has gone, or is absorbed."""
-        picture = shrunk(now.frame.bgr(), self.size)
-        present, steady = _Layer.of(picture), self._steady_pixels(picture, now.t)
-        if not self._layers:
-            self._layers = [_Layer.of(picture.copy())]
-        earlier = self._present if self._stepped_s > -np.inf else present
-        self._noises.append(texture.noise_between(earlier.texture, present.texture))
-        self._present, self._steady, self._stepped_s = present, steady, now.t
-        free = self._unoccupied(now)
-        changed, textured = texture.compared(self._layers[-1].texture, present.texture, min(self._noises))
-        if _share(changed, textured & free) > BACKGROUND.relit_share and _is_widespread(changed & free):
-            self._stirred_s = now.t
-            if _share(changed & steady, textured & free) <= BACKGROUND.relit_share:
-                return []
-            changed = self._switch_light(present, free)
-        changed = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)).view(bool)
-        outlines = cv2.findContours(changed.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        # The inside of a plain object has no texture to differ, and must not be learned.
-        near_change = np.zeros(changed.shape, np.uint8)
-        for outline in outlines:
-            cv2.fillConvexPoly(near_change, cv2.convexHull(outline), 1)
-        unchanged = ~_dilated(near_change, 5)
-        levels = cv2.absdiff(*(cv2.cvtColor(one.picture, cv2.COLOR_BGR2GRAY) for one in (earlier, present)))
-        if (
-            _share((levels > BACKGROUND.dimming_levels) & unchanged & self._was_unchanged, free)
-            > BACKGROUND.dimming_share
-        ):
+        step, free = self._step_of(now), self._unoccupied(now)
+        earlier, self._last = self._last or step, step
+        self._layers = self._layers or [_Layer.of(step.view.picture.copy())]
+        self._noises.append(texture.noise_between(earlier.view.texture, step.view.texture))
+        if (changed := self._changed_pixels(step, free)) is None:
+            return []
+        unchanged = _away_from(changed)
+        dimmed = cv2.absdiff(earlier.grey, step.grey) > BACKGROUND.dimming_levels
+        if _share(dimmed & unchanged & self._was_unchanged, free) > BACKGROUND.dimming_share:
             self._relit_s = now.t
         self._was_unchanged = unchanged
-        changes = self._settled(changed, steady)
+        changes = self._settled(step, changed)
         for change in changes:
             unchanged[change.around] &= ~change.mask
-        self._unchanged_s[unchanged] = now.t
-        self._learn(steady & unchanged, BACKGROUND.learning_share)
-        self._layers[-1].is_scenery |= steady & unchanged & free
+        np.copyto(self._unchanged_s, now.t, where=unchanged)
+        self._learn(step, unchanged, BACKGROUND.learning_share)
+        self._layers[-1].is_scenery |= step.is_steady & unchanged & free
         return changes
 
     def absorb(self, change: Change) -> None:
         """Make a change that the last update gave a part of the background."""
-        where = np.zeros_like(self._steady)
+        assert self._last
+        where = np.zeros(self.size[::-1], bool)
         where[change.around] = change.mask
-        self._learn(where & self._steady, 1.0)
+        self._learn(self._last, where, 1.0)
         self._layers[-1].is_scenery[where] = False
 
-    def _steady_pixels(self, picture: np.ndarray, t: float) -> np.ndarray:
+    def _step_of(self, now: TrackedFrame) -> _Step:
+        picture = shrunk(now.frame.bgr(), self.size)
         grey = cv2.blur(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), (3, 3))
-        if self._previous is None:
-            self._moved_s[:] = self._unchanged_s[:] = t
+        if self._last is None:
+            self._moved_s[:] = self._unchanged_s[:] = now.t
         else:
-            moving = cv2.absdiff(grey, self._previous) > BACKGROUND.moving_levels
-            self._moved_s[_dilated(moving, 5)] = t
-        self._previous = grey
-        return t - self._moved_s >= BACKGROUND.steady_s
+            moving = cv2.absdiff(grey, self._last.grey) > BACKGROUND.moving_levels
+            np.copyto(self._moved_s, now.t, where=texture.dilated(moving, 5))
+        return _Step(now.t, _Layer.of(picture), grey, self._moved_s <= now.t - BACKGROUND.steady_s)
+
+    def _changed_pixels(self, step: _Step, free: np.ndarray) -> np.ndarray | None:
+        """Against the background for this light. None while the light is changing."""
+        changed, textured = texture.compared(self._layers[-1].texture, step.view.texture, min(self._noises))
+        if _share(changed, textured & free) > BACKGROUND.relit_share and _is_widespread(changed & free):
+            self._stirred_s = step.t
+            if _share(changed & step.is_steady, textured & free) <= BACKGROUND.relit_share:
+                return None
+            changed = self._switch_light(step.view, free)
+        return texture.closed(changed)
 
     def _unoccupied(self, now: TrackedFrame) -> np.ndarray:
         people, since_s = now.people, self._trackless_since_s
@@ -161,9 +164,10 @@ class Background:
         self._layers = [*self._layers[1 - BACKGROUND.most_backgrounds :], _Layer.of(present.picture.copy())]
         return np.zeros_like(free)
 
-    def _settled(self, changed: np.ndarray, steady: np.ndarray) -> list[Change]:
+    def _settled(self, step: _Step, changed: np.ndarray) -> list[Change]:
         """The real changes among those at rest. The others are absorbed."""
         changes, absorbed, taken = list[Change](), np.zeros_like(changed), np.zeros_like(changed)
+        steady, before = step.is_steady, self._layers[-1].picture.copy()
         resting = (changed & steady).view(np.uint8)
         outlines = cv2.findContours(resting, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         for outline in sorted(outlines, key=cv2.contourArea, reverse=True):
@@ -173,25 +177,27 @@ class Background:
             around = np.s_[top : y + height + margin, left : x + width + margin]
             filled = np.zeros(resting[around].shape, np.uint8)
             cv2.drawContours(filled, [outline], 0, 1, cv2.FILLED, offset=(-left, -top))
-            wider = _dilated(filled, 7)
+            wider = texture.dilated(filled, 7)
             if _share(~steady[around], wider) > BACKGROUND.unsteady_share or _share(taken[around], wider) > 0.5:
                 continue
             corners = np.array([x, y, x + width, y + height])
             is_small = min(width, height) < BACKGROUND.least_side_px
-            is_real = not (is_small or texture.is_shaken(self._layers[-1].texture, self._present.texture, corners))
-            if is_real and (change := self._change_in(around, filled.view(bool))):
+            is_real = not (is_small or texture.is_shaken(self._layers[-1].texture, step.view.texture, corners))
+            if is_real and (change := self._change_in(step, before, around, filled.view(bool))):
                 changes.append(change)
                 taken[around] |= change.mask
             else:
                 absorbed[around] |= wider
-        self._learn(absorbed & steady & ~taken, 1.0)
+        self._learn(step, absorbed & ~taken, 1.0)
         return changes
 
-    def _change_in(self, around: tuple[slice, slice], mask: np.ndarray) -> Change | None:
+    def _change_in(
+        self, step: _Step, background: np.ndarray, around: tuple[slice, slice], mask: np.ndarray
+    ) -> Change | None:
         """None, if it is too faint, only the light, or the whole view."""
-        layer, present = self._layers[-1], self._present
-        before, after = layer.picture[around], present.picture[around]
-        shape = texture.shape_of(before, after, mask, self._steady[around] & self._is_inner[around])
+        layer, present = self._layers[-1], step.view
+        before, after = background[around], present.picture[around]
+        shape = texture.shape_of(before, after, mask, step.is_steady[around] & self._is_inner[around])
         if shape is None or texture.is_burnt_out(before, after, shape):
             return None
         if texture.is_lit_otherwise(layer.texture[around], present.texture[around], shape):
@@ -206,25 +212,31 @@ class Background:
             direction=texture.direction_of(before, after, shape),
             since_s=max(moved_s, before_s),
             before_s=before_s,
-            before=layer.picture.copy(),
+            before=background,
             was_scenery=_share(layer.is_scenery[around], shape) > BACKGROUND.scenery_share,
             came_with_light=self._relit_s >= max(moved_s, before_s) - BACKGROUND.relit_within_s,
             around=around,
-            mask=_dilated(mask | shape, 7),
+            mask=texture.dilated(mask | shape, 7),
         )
 
-    def _learn(self, where: np.ndarray, share: float) -> None:
-        layer, present = self._layers[-1], self._present
-        cv2.accumulateWeighted(present.texture, layer.texture, share, where.view(np.uint8))
-        cv2.copyTo(present.picture, where.view(np.uint8), layer.picture)
+    def _learn(self, step: _Step, where: np.ndarray, share: float) -> None:
+        """Only from steady pixels."""
+        layer, mask = self._layers[-1], (where & step.is_steady).view(np.uint8)
+        if mask.any():
+            cv2.accumulateWeighted(step.view.texture, layer.texture, share, mask)
+            cv2.copyTo(step.view.picture, mask, layer.picture)
+
+
+def _away_from(changed: np.ndarray) -> np.ndarray:
+    """The inside of a plain object has no texture to differ, and must not be learned."""
+    hulls = np.zeros(changed.shape, np.uint8)
+    for outline in cv2.findContours(changed.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        cv2.fillConvexPoly(hulls, cv2.convexHull(outline), 1)
+    return ~texture.dilated(hulls, 5)
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> float:
     return int(np.count_nonzero(part & whole)) / max(int(np.count_nonzero(whole)), 1)
-
-
-def _dilated(mask: np.ndarray, side_px: int) -> np.ndarray:
-    return cv2.dilate(mask.view(np.uint8), np.ones((side_px, side_px), np.uint8)).view(bool)
 
 
 def _is_widespread(mask: np.ndarray) -> bool:

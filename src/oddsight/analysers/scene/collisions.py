@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddsight.analysers import questions
 from oddsight.analysers.frames import TrackedFrame
-from oddsight.analysers.scene import questions
+from oddsight.analysers.involvement import tracks_in
+from oddsight.analysers.questions import PictureClassifier
 from oddsight.analysers.scene.abrupt_stops import AbruptStops, Stop
-from oddsight.analysers.scene.observing import observed, tracks_at
-from oddsight.analysers.scene.questions import LookBudget, PictureClassifier
+from oddsight.analysers.scene.look_budget import LookBudget
+from oddsight.analysers.scene.observing import observed
 from oddsight.analysers.scene.recent_view import RecentView
 from oddsight.analysers.scene.settings import COLLISIONS
 from oddsight.core.observations import Observation
@@ -58,4 +60,6 @@ class CollisionFinder:
         log_odds = self._classifier.log_odds(embedding, questions.CRASH) - COLLISIONS.even_log_odds
         if log_odds < 0:
             return []
-        return observed("collision", min(stop.t for stop in stops), now.t, box, log_odds, tracks_at(now, box))
+        return observed(
+            "collision", min(stop.t for stop in stops), now.t, box, log_odds, tracks_in(box, now.people, now.objects)
+        )

@@ -16,12 +16,12 @@ class Habit:
     def __init__(self, size: Size) -> None:
         self.counts = np.zeros((ALERTS.habit_cells, ALERTS.habit_cells))
         self._scale = boxes.both_corners(np.divide(ALERTS.habit_cells, size))
-        self._counted_s: float | None = None
+        self.counted_s = 0.0
 
     def add(self, box: np.ndarray, t: float) -> float:
         """Return how often it had happened there before."""
-        self.counts *= np.exp(((t if self._counted_s is None else self._counted_s) - t) / ALERTS.habit_memory_s)
-        self._counted_s = t
+        self.counts *= np.exp(min(self.counted_s - t, 0) / ALERTS.habit_memory_s)
+        self.counted_s = t
         cells = crops.cut(self.counts, box * self._scale + (0, 0, 1, 1))
         earlier = float(np.median(cells))
         cells += 1
@@ -35,15 +35,15 @@ class AlertBudget:
     """
 
     def __init__(self) -> None:
-        self._strongest: list[tuple[float, float]] = []
+        self.strongest: list[tuple[float, float]] = []
         """Times and scores of those that have fewer than `ALERTS.burst` later and stronger ones."""
 
     def allows(self, score: float, t: float, alerts_per_day: float) -> bool:
         since_s = t - ALERTS.burst * _DAY_S / alerts_per_day
-        recent = [(when_s, one) for when_s, one in self._strongest if when_s > since_s]
+        recent = [(when_s, one) for when_s, one in self.strongest if when_s > since_s]
         stronger = sum(one >= score for _, one in recent)
         recent.append((t, score))
-        self._strongest = [
+        self.strongest = [
             (when_s, one)
             for index, (when_s, one) in enumerate(recent)
             if sum(later >= one for _, later in recent[index + 1 :]) < ALERTS.burst

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from oddsight.analysers.scene.habits import Habit
-from oddsight.analysers.scene.settings import ALERTS, OBJECTS
+from oddsight.analysers.scene.recent_people import shares_within_reach
+from oddsight.analysers.scene.settings import ALERTS
 from oddsight.core.frame import PERSON, Size
 from oddsight.core.observations import Observation
 from oddsight.core.tracks import BOX, Tracks
@@ -25,7 +26,10 @@ class _Waiting:
 
     @property
     def due_s(self) -> float:
-        return max(self.alone_since_s + self.wait_s, self.change.end)
+        due_s = self.alone_since_s + self.wait_s
+        if self.change.signal == "vanished":  # Or a guard who sits beside the place would hide a theft all day.
+            due_s = min(due_s, self.change.start + ALERTS.held_for_s)
+        return max(due_s, self.change.end)
 
 
 class LeftAndRemoved:
@@ -66,9 +70,7 @@ def _attend(waiting: _Waiting, tracks: Tracks, until_s: float) -> None:
     if tracks.is_empty():
         return
     rows = tracks.filter(pl.col("t") > since_s, pl.col("t") <= until_s, label=PERSON)
-    corners = rows.select(BOX).to_numpy()
-    reaches = boxes.from_centres(boxes.centres(corners), boxes.heights(corners)[:, None] * OBJECTS.reach_heights)
-    is_beside = boxes.covered(np.array([waiting.change.region]), reaches)[0] > 0
+    is_beside = shares_within_reach(np.array(waiting.change.region), rows.select(BOX).to_numpy()) > 0
     for track, t in rows.filter(is_beside).select("track", "t").rows():
         if t > waiting.due_s:
             break
@@ -98,14 +100,14 @@ def _is_one_object(earlier: Observation, later: Observation) -> bool:
 
 def _observation(waiting: _Waiting) -> Observation:
     kind = "object-left" if waiting.change.signal == "appeared" else "object-removed"
-    alone_s = waiting.due_s - waiting.alone_since_s
+    since_s = waiting.alone_since_s if kind == "object-left" else waiting.change.start
     return replace(
         waiting.change,
         is_cue=False,
         kind=kind,
         signal=kind,
         end=waiting.due_s,
-        measured=alone_s,
+        measured=waiting.due_s - since_s,
         usual=0,
         unit="seconds",
     )

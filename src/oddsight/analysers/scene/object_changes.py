@@ -1,18 +1,18 @@
 """Reports each thing that has come into the scene or gone from it. `SceneAlerts` decides which of them alert."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from oddsight.analysers import questions
 from oddsight.analysers.frames import TrackedFrame
-from oddsight.analysers.scene import questions
+from oddsight.analysers.questions import PictureClassifier
 from oddsight.analysers.scene.background import Background, Change
+from oddsight.analysers.scene.look_budget import LookBudget
 from oddsight.analysers.scene.observing import observed
-from oddsight.analysers.scene.questions import LookBudget, PictureClassifier
+from oddsight.analysers.scene.recent_people import RecentPeople, shares_within_reach
 from oddsight.analysers.scene.settings import OBJECTS
 from oddsight.core.frame import Frame
 from oddsight.core.observations import Observation
-from oddsight.core.scene import People
 from oddsight.geometry import boxes
 
 
@@ -32,12 +32,10 @@ class ObjectChanges:
     def __init__(self, background: Background, classifier: PictureClassifier | None) -> None:
         self._background, self._classifier, self._budget = background, classifier, LookBudget()
         self._pending: list[_Pending] = []
-        self._people: deque[tuple[float, People]] = deque()
+        self._people = RecentPeople(OBJECTS.people_memory_s)
 
     def update(self, now: TrackedFrame, changes: Sequence[Change]) -> list[Observation]:
-        self._people.append((now.t, now.people))
-        while self._people[0][0] < now.t - OBJECTS.people_memory_s:
-            self._people.popleft()
+        self._people.add(now)
         self._pending = [one for one in self._pending if now.t - one.seen_s < OBJECTS.expiry_s]
         observations = []
         for change in changes:
@@ -58,7 +56,7 @@ class ObjectChanges:
 
     def finish(self, last: TrackedFrame) -> list[Observation]:
         """The next file begins with a new background, so what is still there must be judged now."""
-        latest_s = self._people[-1][0]
+        latest_s = self._people.frames[-1][0]
         present = [one for one in self._pending if one.seen_s == latest_s and one.is_announced]
         return [observation for pending in present for observation in self._judge(pending, last)]
 
@@ -75,11 +73,8 @@ class ObjectChanges:
         return self._pending[-1]
 
     def _last_beside(self, change: Change) -> int | None:
-        for t, people in reversed(self._people):
-            reaches = boxes.from_centres(
-                boxes.centres(people.boxes), boxes.heights(people.boxes)[:, None] * OBJECTS.reach_heights
-            )
-            shares = boxes.covered(change.box[None], reaches)[0] * people.has_track
+        for t, people in reversed(self._people.frames):
+            shares = shares_within_reach(change.box, people.boxes) * people.has_track
             if t <= change.since_s and shares.any():
                 return int(people.ids[shares.argmax()])
         return None

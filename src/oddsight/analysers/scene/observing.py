@@ -5,13 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsight.analysers.frames import TrackedFrame
 from oddsight.core.findings import RULE_SCORE
 from oddsight.core.observations import SCENE, Observation
-from oddsight.geometry import boxes
 from oddsight.networks.outputs import sigmoid
-
-_INVOLVED_SHARE = 0.3
 
 
 def observed(
@@ -35,13 +31,3 @@ def observed(
         unit="probability",
     )
     return [replace(observation, track=track) for track in tracks] or [observation]
-
-
-def tracks_at(now: TrackedFrame, box: np.ndarray) -> list[int]:
-    """Of those who fill much of the box, or lie mostly within it. The greatest overlap comes first."""
-    ids, corners = (
-        np.concatenate([getattr(some, name)[some.has_track] for some in (now.people, now.objects)])
-        for name in ("ids", "boxes")
-    )
-    shares = np.maximum(boxes.covered(corners, box[None])[:, 0], boxes.covered(box[None], corners)[0])
-    return [int(ids[index]) for index in np.argsort(-shares, kind="stable") if shares[index] > _INVOLVED_SHARE]

@@ -1,19 +1,20 @@
 """A person who lies on the ground, whether or not they were seen to fall, and whether or not they have a track."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from oddsight.analysers import questions
 from oddsight.analysers.frames import TrackedFrame
-from oddsight.analysers.scene import questions
+from oddsight.analysers.involvement import tracks_in
+from oddsight.analysers.questions import PictureClassifier
 from oddsight.analysers.scene.background import Change
-from oddsight.analysers.scene.observing import observed, tracks_at
-from oddsight.analysers.scene.questions import LookBudget, PictureClassifier
+from oddsight.analysers.scene.look_budget import LookBudget
+from oddsight.analysers.scene.observing import observed
+from oddsight.analysers.scene.recent_people import RecentPeople
 from oddsight.analysers.scene.settings import PEOPLE_DOWN
 from oddsight.core.observations import Observation
-from oddsight.core.scene import People
 from oddsight.geometry import boxes
 
 
@@ -48,7 +49,7 @@ class PeopleDown:
     def __init__(self, classifier: PictureClassifier) -> None:
         self._classifier, self._budget = classifier, LookBudget()
         self._suspects: list[_Suspect] = []
-        self._people: deque[tuple[float, People]] = deque()
+        self._people = RecentPeople(PEOPLE_DOWN.stood_s)
         self._walkers: set[int] = set()
         """Those who have walked to where they are, and kept their height."""
 
@@ -63,21 +64,19 @@ class PeopleDown:
             if not suspect.is_down:
                 self._look_at(suspect, now)
             if suspect.is_down:
-                suspect.tracks = suspect.tracks or tracks_at(now, suspect.box)[:1]
+                suspect.tracks = suspect.tracks or tracks_in(suspect.box, now.people, now.objects)[:1]
                 found = observed("fall", suspect.since_s, now.t, suspect.box, np.mean(suspect.log_odds), suspect.tracks)
                 lying_s = now.t - suspect.since_s
                 observations += [
-                    replace(one, signal="lying", measured=lying_s, usual=0, unit="seconds") for one in found
+                    replace(one, signal="lying", grows=True, measured=lying_s, usual=0, unit="seconds") for one in found
                 ]
         return observations
 
     def _still_people(self, now: TrackedFrame) -> Iterator[tuple[np.ndarray, float, bool]]:
         """Each one's box, since when it has been there, and whether it is that of someone who stands."""
-        self._people.append((now.t, now.people))
-        while len(self._people) > 1 and self._people[1][0] <= now.t - PEOPLE_DOWN.stood_s:
-            self._people.popleft()
+        self._people.add(now)
         self._walkers &= set(now.people.ids.tolist())
-        earlier = [one for one in self._people if one[0] <= now.t - PEOPLE_DOWN.still_s]
+        earlier = [one for one in self._people.frames if one[0] <= now.t - PEOPLE_DOWN.still_s]
         if not earlier:
             return
         since_s, before = earlier[-1]
@@ -88,7 +87,7 @@ class PeopleDown:
 
     def _has_only_stood(self, person: int, box: np.ndarray) -> bool:
         """From above, someone who lies has an upright box too. But it was of another shape before, or is new."""
-        earlier = np.concatenate([people.boxes[people.ids == person] for _, people in self._people])
+        earlier = np.concatenate([people.boxes[people.ids == person] for _, people in self._people.frames])
         has_kept_height = (
             np.abs(np.log(boxes.heights(earlier) / boxes.heights(box))) < PEOPLE_DOWN.same_height_log_ratio
         )

@@ -60,8 +60,11 @@ class BackgroundSettings:
     white_level: int = 242
     pale_level: int = 130
     outline_reach_px: float = 2
-    outline_share: float = 0.56
-    """An object is in the picture that has the larger step, over that reach, along this share of the outline."""
+    outline_weight: float = 4
+    colour_noise_levels: float = 3
+    least_direction_evidence: float = 0.5
+    """Which picture holds the object is told by the share of the outline with the larger step over that reach, at
+    that weight, and by the log ratio of how new the colours are."""
 
 
 BACKGROUND = BackgroundSettings()
@@ -71,9 +74,6 @@ BACKGROUND = BackgroundSettings()
 class LookSettings:
     """Each part of the analyser has its own budget of first looks with SigLIP. Set by judgement."""
 
-    size: tuple[int, int] = (224, 224)
-    least_side_px: float = 56
-    least_aspect: float = 0.65
     every_s: float = 10.0
     burst: float = 6
 
@@ -266,6 +266,8 @@ class AlertSettings:
 
     removed_after_s: float = 10.0
     """Whoever only picks something up has put it back by then."""
+    held_for_s: float = 60.0
+    """The same, while someone stays beside its place."""
     attending_after_s: float = 4.0
     """Anyone who has been beside an object for this long attends it."""
     same_place_iou: float = 0.3

@@ -5,11 +5,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from oddsight.analysers import crops
+from oddsight.analysers import crops, questions
 from oddsight.analysers.frames import TrackedFrame
-from oddsight.analysers.scene import questions
+from oddsight.analysers.questions import PictureClassifier
+from oddsight.analysers.scene.look_budget import LookBudget
 from oddsight.analysers.scene.observing import observed
-from oddsight.analysers.scene.questions import LookBudget, PictureClassifier
 from oddsight.analysers.scene.recent_view import RecentView
 from oddsight.analysers.scene.settings import SMOKE
 from oddsight.core.observations import Observation

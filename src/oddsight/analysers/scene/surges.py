@@ -8,10 +8,10 @@ import numpy as np
 
 from oddsight.analysers.frames import TrackedFrame
 from oddsight.analysers.scene.observing import observed
+from oddsight.analysers.scene.recent_people import RecentPeople
 from oddsight.analysers.scene.settings import SURGES
 from oddsight.core.frame import Size
 from oddsight.core.observations import Observation
-from oddsight.core.scene import People
 from oddsight.geometry import boxes
 
 
@@ -38,7 +38,7 @@ class _Perspective:
 class Surges:
     def __init__(self) -> None:
         self._perspective = _Perspective()
-        self._people: deque[tuple[float, People]] = deque()
+        self._people = RecentPeople(SURGES.speed_over_s)
         self._recent: deque[tuple[float, bool]] = deque()
         """For the last moment's frames, whether the crowd surged."""
         self._unlearned: deque[tuple[float, np.ndarray]] = deque()
@@ -69,14 +69,23 @@ class Surges:
         around = np.r_[fast[:, :2].min(axis=0), fast[:, 2:].max(axis=0)]
         (found,) = observed("running", times_s[0], now.t, boxes.clipped(around, now.frame.size), SURGES.log_odds)
         signal = _pattern(boxes.centres(fast), velocities[is_fast])
-        return [replace(found, is_cue=False, signal=signal, of_people=True, measured=len(fast), usual=0, unit="people")]
+        return [
+            replace(
+                found,
+                is_cue=False,
+                signal=signal,
+                of_people=True,
+                is_crowd=True,
+                measured=len(fast),
+                usual=0,
+                unit="people",
+            )
+        ]
 
     def _measured(self, now: TrackedFrame) -> tuple[np.ndarray, np.ndarray]:
         """The boxes of those on foot, and their velocities in heights a second."""
-        self._people.append((now.t, now.people))
-        while len(self._people) > 2 and self._people[1][0] <= now.t - SURGES.speed_over_s:
-            self._people.popleft()
-        then_s, before = self._people[0]
+        self._people.add(now)
+        then_s, before = self._people.frames[0]
         _, here, there = np.intersect1d(now.people.ids, before.ids, return_indices=True)
         corners, shifts = now.people.boxes[here], now.people.boxes[here] - before.boxes[there]
         # When legs or head are hidden one edge moves alone, so the feet count only if the head goes with them.

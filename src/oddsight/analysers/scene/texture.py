@@ -11,6 +11,7 @@ Direction = Literal["appeared", "vanished", "altered"]
 _LOGARITHM = np.log(np.arange(256, dtype=np.float32) + BACKGROUND.dark_offset_levels)
 _CHANNEL_MEAN = np.full((1, 3), 1 / 3, np.float32)
 _POOL_PX = (5, 5)
+_MOST_COLOURS = 200
 
 
 def texture_of(bgr: np.ndarray) -> np.ndarray:
@@ -41,16 +42,17 @@ def correlation(one: np.ndarray, other: np.ndarray) -> float:
 
 def is_shaken(before: np.ndarray, after: np.ndarray, corners: np.ndarray) -> bool:
     """Whether the box shows the same texture in both, give or take the sway of a camera on a pole."""
-    x1, y1, x2, y2 = corners.tolist()
     reach = BACKGROUND.shake_px
-    around = before[max(y1 - reach, 0) : y2 + reach, max(x1 - reach, 0) : x2 + reach]
+    # Sway brings something new in at the picture's edge.
+    x1, y1, x2, y2 = np.clip(corners, reach, np.tile(after.shape[1::-1], 2) - reach).tolist()
+    around = before[y1 - reach : y2 + reach, x1 - reach : x2 + reach]
     best = cv2.matchTemplate(around, after[y1:y2, x1:x2], cv2.TM_CCORR_NORMED).max()
     return bool(best > BACKGROUND.same_correlation)
 
 
 def is_lit_otherwise(before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> bool:
     """A patch of sun or shadow has a new outline, and within it the old texture."""
-    inside = cv2.erode(mask.view(np.uint8), np.ones((11, 11), np.uint8), borderValue=0).view(bool)
+    inside = _eroded(mask, 11)
     return bool(inside.sum() >= 25) and correlation(before[inside], after[inside]) > BACKGROUND.lit_texture_correlation
 
 
@@ -70,8 +72,8 @@ def shape_of(
     differs = (contrast > BACKGROUND.outline_contrast_share * usual_contrast) & (may_grow | mask)
     labels = cv2.connectedComponents(differs.view(np.uint8))[1]
     shape = np.isin(labels, labels[differs & mask])
-    # A tape or a cable that the wind has shifted is no object.
-    if not cv2.erode(shape.view(np.uint8), np.ones((BACKGROUND.least_width_px,) * 2, np.uint8)).any():
+    # A tape or a cable that the wind has shifted is no object. A pale bag on a pale wall differs only in patches.
+    if not _eroded(closed(shape), BACKGROUND.least_width_px).any():
         return None
     beyond = shape & ~mask
     border = np.concatenate([beyond[0], beyond[-1], beyond[:, 0], beyond[:, -1]])
@@ -86,7 +88,37 @@ def is_burnt_out(before_bgr: np.ndarray, after_bgr: np.ndarray, shape: np.ndarra
 
 
 def direction_of(before_bgr: np.ndarray, after_bgr: np.ndarray, shape: np.ndarray) -> Direction:
-    """An object has an edge all along the outline of the change. What it hid runs on through that outline."""
+    """An object has an edge all along the outline of the change, and colours that its surroundings lack."""
+    evidence = BACKGROUND.outline_weight * (_share_sharper_after(before_bgr, after_bgr, shape) - 0.5)
+    evidence += np.log(_colour_novelty(after_bgr, shape) / _colour_novelty(before_bgr, shape))
+    if abs(evidence) < BACKGROUND.least_direction_evidence:
+        return "altered"
+    return "appeared" if evidence > 0 else "vanished"
+
+
+def dilated(mask: np.ndarray, side_px: int) -> np.ndarray:
+    return cv2.dilate(mask.view(np.uint8), np.ones((side_px, side_px), np.uint8)).view(bool)
+
+
+def _eroded(mask: np.ndarray, side_px: int) -> np.ndarray:
+    return cv2.erode(mask.view(np.uint8), np.ones((side_px, side_px), np.uint8), borderValue=0).view(bool)
+
+
+def closed(mask: np.ndarray) -> np.ndarray:
+    """With its narrow gaps filled."""
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)).view(bool)
+
+
+def _colour_novelty(bgr: np.ndarray, shape: np.ndarray) -> float:
+    """The mean distance, in levels, from a colour within the shape to the nearest in a ring around it."""
+    inside, ring = bgr[shape], bgr[dilated(shape, 15) & ~dilated(shape, 5)]
+    inside, ring = (some[:: len(some) // _MOST_COLOURS + 1].astype(int) for some in (inside, ring))
+    distances = np.abs(inside[:, None] - ring).sum(axis=2).min(axis=1, initial=3 * 255)
+    return float(distances.mean()) + BACKGROUND.colour_noise_levels
+
+
+def _share_sharper_after(before_bgr: np.ndarray, after_bgr: np.ndarray, shape: np.ndarray) -> float:
+    """Of the shape's outline. What an object hid runs on through it."""
     outlines = cv2.findContours(shape.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     columns, rows = np.concatenate(outlines)[:, 0].T
     filled = cv2.GaussianBlur(cv2.fillPoly(np.zeros(shape.shape, np.float32), outlines, 1), (0, 0), 2)
@@ -101,7 +133,4 @@ def direction_of(before_bgr: np.ndarray, after_bgr: np.ndarray, shape: np.ndarra
         last = np.subtract(shape.shape, 1)
         return np.abs(picture[*inner.clip(0, last).T].astype(int) - picture[*outer.clip(0, last).T]).sum(axis=1)
 
-    sharper_now = float(np.mean(steps(after_bgr) > steps(before_bgr)))
-    if max(sharper_now, 1 - sharper_now) < BACKGROUND.outline_share:
-        return "altered"
-    return "appeared" if sharper_now > 0.5 else "vanished"
+    return float(np.mean(steps(after_bgr) > steps(before_bgr)))

@@ -36,7 +36,7 @@ def regions(window: Window, crop: str) -> list[np.ndarray]:
     """Two views of the busiest spot, or each person, the most active first, or the whole scene."""
     size = window[0].frame.size
     if crop == "motion":
-        return busiest_regions(window)
+        return busiest_regions(window, crops.agitation(window))
     ids = np.concatenate([tracked.people.ids for tracked in window])
     if crop == "scene" or not len(ids):
         return [crops.whole(size)]

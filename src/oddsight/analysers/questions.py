@@ -1,4 +1,4 @@
-"""What SigLIP is asked about a part of the picture, and how often it may be asked."""
+"""What SigLIP is asked about a part of the picture."""
 
 from dataclasses import dataclass
 
@@ -6,9 +6,10 @@ import numpy as np
 
 from oddsight.analysers import crops
 from oddsight.analysers.frames import TrackedFrame
-from oddsight.analysers.scene.settings import LOOKS
 from oddsight.geometry import boxes
 from oddsight.networks.recognisers import Encoders, embedded
+
+_SIZE, _LEAST_SIDE_PX, _LEAST_ASPECT = (224, 224), 56, 0.65
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ BLAST = Question(_photos("an explosion", "a fireball", "flames"), _photos(*_SCEN
 CRASH = Question(_photos(*_CRASHES, template=_BLURRED), _photos(*_TRAFFIC, *_SCENERY, template=_BLURRED))
 OBJECT = Question(_photos(*_THINGS), _photos(*_PEOPLE, *_LYING, *_VEHICLES, *_LIGHTS, *_SCREENS, "a door", "a chair"))
 PERSON = Question(_photos(*_PEOPLE, *_LYING), _photos(*_THINGS, *_VEHICLES, *_PLACES, *_LIGHTS))
-QUESTIONS = PERSON, LYING, SMOKE, BLAST, CRASH, OBJECT
+_QUESTIONS = PERSON, LYING, SMOKE, BLAST, CRASH, OBJECT
 
 
 class PictureClassifier:
@@ -65,15 +66,15 @@ class PictureClassifier:
 
     def prepare(self) -> None:
         """Load the network and embed the phrases now. A live camera cannot wait for that when it first needs them."""
-        self.log_odds(self._encoded(np.zeros((1, *LOOKS.size, 3), np.uint8)), LYING)
+        self.log_odds(self._encoded(np.zeros((1, *_SIZE, 3), np.uint8)), LYING)
 
     def embedding(self, tracked: TrackedFrame, box: np.ndarray, reach: float) -> np.ndarray:
         """Of a view that is `reach` times the box. A long box gets a long view, or it would be mostly floor."""
-        extent = np.maximum(reach * boxes.sizes(box), LOOKS.least_side_px)
-        extent = np.minimum(np.maximum(extent, LOOKS.least_aspect * extent.max()), tracked.frame.size)
+        extent = np.maximum(reach * boxes.sizes(box), _LEAST_SIDE_PX)
+        extent = np.minimum(np.maximum(extent, _LEAST_ASPECT * extent.max()), tracked.frame.size)
         corner = np.clip(boxes.centres(box) - extent / 2, 0, tracked.frame.size - extent)
         region = np.r_[corner, corner + extent]
-        return self._encoded(crops.pictures([tracked], region, LOOKS.size))
+        return self._encoded(crops.pictures([tracked], region, _SIZE))
 
     def log_odds(self, embedding: np.ndarray, question: Question) -> float:
         ours, theirs = (self._texts(phrases) @ embedding for phrases in (question.phrases, question.rivals))
@@ -86,21 +87,5 @@ class PictureClassifier:
         return embedded(self._network.name, _PHRASES)[[_PHRASES.index(phrase) for phrase in phrases]]
 
 
-_PHRASES = tuple(dict.fromkeys(phrase for one in QUESTIONS for phrase in (*one.phrases, *one.rivals)))
+_PHRASES = tuple(dict.fromkeys(phrase for one in _QUESTIONS for phrase in (*one.phrases, *one.rivals)))
 """They are embedded together, because each time loads PyTorch."""
-
-
-class LookBudget:
-    """A token bucket, so that a restless scene cannot keep the network running."""
-
-    def __init__(self) -> None:
-        self._looks, self._counted_s = LOOKS.burst, -np.inf
-
-    def take(self, t: float, spare: float = 0) -> bool:
-        """Whether a look may be had now, and leave `spare` looks for better cues."""
-        self._looks = min(self._looks + (t - self._counted_s) / LOOKS.every_s, LOOKS.burst)
-        self._counted_s = t
-        if self._looks < 1 + spare:
-            return False
-        self._looks -= 1
-        return True
