@@ -1,6 +1,7 @@
 """Alerts against the dial, over simulated days of normal tracks, with the live learner from an empty start."""
 
 import argparse
+from dataclasses import replace
 from datetime import UTC, datetime
 from time import perf_counter
 
@@ -10,6 +11,7 @@ import polars as pl
 
 from oddsight.analysers.base import Context
 from oddsight.analysers.trajectory.density.online import OnlineModel
+from oddsight.core.observations import SCENE, Observation
 from oddsight.core.settings import ALERTS_PER_DAY
 from oddsight.core.tracks import Clip, Recording, wall_times
 from oddsight.events.lifecycle import Transition
@@ -22,6 +24,7 @@ _DOOR_SHARES = (0.35, 0.35, 0.2, 0.09, 0.01)
 _TRAFFIC_BY_HOUR = np.array([0.02] * 6 + [0.3, 1, 2, 1, 1, 1, 2, 1.5, 1, 1, 1.5, 2, 1.5, 1, 0.5, 0.3, 0.1, 0.05])
 CAMERAS = {"A side door": 100, "A shop": 600, "A street": 2500}
 """People a day."""
+_CUES_A_DAY = 15
 
 
 def walk(random):
@@ -46,6 +49,15 @@ def walk(random):
     return t, corners
 
 
+def scene_cues(days, random):
+    """A restless scene: things come and go anywhere, and the flow is surprising, with scores at random."""
+    kinds = {"appeared": "change", "vanished": "change", "flow": "unusual-motion"}
+    for t in np.sort(random.uniform(0, days * _DAY_S - 100, random.poisson(_CUES_A_DAY * days))).tolist():
+        signal, (x, y) = str(random.choice(list(kinds))), random.uniform(0, np.subtract(_SIZE, 40)).tolist()
+        cue = Observation(SCENE, kinds[signal], t, t + 5, random.uniform(6, 12), signal=signal, is_cue=True)
+        yield replace(cue, region=(x, y, x + 40, y + 40), measured=4.0, usual=1.0)
+
+
 def recording(people_a_day, days, seed):
     random, tables = np.random.default_rng(seed), []
     rates = np.outer(random.lognormal(0, 0.25, days), people_a_day * _TRAFFIC_BY_HOUR / _TRAFFIC_BY_HOUR.sum())
@@ -58,12 +70,18 @@ def recording(people_a_day, days, seed):
         label=pl.lit("person"), time=wall_times(_START.timestamp() + tracks["t"].to_numpy(), _START)
     )
     clip = Clip("a", "a", np.array([0.0, days * _DAY_S]), _START, _SIZE, stated_frames=days * _DAY_S * _RATE_HZ)
-    return Recording((clip,), (0.0,), tracks)
+    return Recording((clip,), (0.0,), tracks, observations=list(scene_cues(days, random)))
 
 
 def alerts(people_a_day, days, seed):
     pipeline = CameraPipeline(Context(recording(people_a_day, days, seed), models=[OnlineModel("a")]))
     return [one.event for output in pipeline.run() for one in output.updates if one.transition is Transition.ENDED]
+
+
+def over_the_dial(events, days):
+    """Those that the tracks raised, and all."""
+    of_tracks = [event for event in events if event.findings[0]["source"] != SCENE]
+    return np.array([len(of_tracks), len(events)]) / days / ALERTS_PER_DAY
 
 
 def main():
@@ -72,13 +90,14 @@ def main():
     arguments.add_argument("--seed", type=int, default=1, help="the settings were chosen on seed 0")
     arguments.add_argument("--first-days", type=int, default=5, help="how many first days to average")
     options = arguments.parse_args()
-    common.row("People a day", "Alerts a day over the dial", "On the first day", "Kinds", "Seconds")
+    common.row("People a day", "Tracks", "With the scene", "First day", "With the scene", "Kinds", "Seconds")
     for name, people in CAMERAS.items():
         started_s, events = perf_counter(), alerts(people, options.days, options.seed)
-        first = np.mean([len(alerts(people, 1, [options.seed, run + 1])) for run in range(options.first_days)])
+        first_days = (alerts(people, 1, [options.seed, run + 1]) for run in range(options.first_days))
+        first = np.mean([over_the_dial(some, 1) for some in first_days], axis=0)
         kinds = pl.Series([event.kind for event in events], dtype=pl.String).value_counts(sort=True).rows()
-        ratio = len(events) / options.days / ALERTS_PER_DAY
-        common.row(f"{name}, {people}", ratio, first / ALERTS_PER_DAY, kinds, round(perf_counter() - started_s))
+        ratios = over_the_dial(events, options.days)
+        common.row(f"{name}, {people}", *ratios, *first, kinds, round(perf_counter() - started_s))
 
 
 if __name__ == "__main__":

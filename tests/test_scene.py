@@ -9,6 +9,9 @@ from scenes import film
 from servers import free_port, until
 
 import oddsight
+from oddsight.analysers.frames import TrackedFrame
+from oddsight.analysers.scene.flow_field import FlowField, frame_surprises
+from oddsight.core.frame import Frame
 from oddsight.formats.video import Video
 
 PLINTH = 'zones.vase = { kind = "protected", polygon = [[490, 370], [560, 370], [560, 440], [490, 440]] }'
@@ -78,6 +81,17 @@ def test_a_theft_is_found_when_a_new_file_begins_while_the_thief_hides_the_objec
     (event,) = oddsight.scan(tmp_path, tmp_path / "result").events
     assert (event.kind, event.clip) == ("object-removed", "a_20260302_100008")
     assert has_red_inset((tmp_path / f"result/report-media/{event.id}.jpg").read_bytes()) == [True, False]
+
+
+def test_a_parcel_that_is_thrown_over_real_walkers_surprises_the_flow(street):
+    field, cues = FlowField(), []
+    for index, picture in enumerate(street.frames):
+        if (flown := index - 100) in range(12):
+            picture, x, y = picture.copy(), 200 + 36 * flown, 240 + (flown - 6) ** 2
+            picture[y : y + 38, x : x + 50] = with_case(street)[392:430, 500:550]
+        cues += field.update(TrackedFrame(Frame.of_picture(picture, index, index / 10)))
+    surprises = frame_surprises(np.arange(120) / 10, cues, causal=True)
+    assert surprises[100:].max() > 2 * surprises[:100].max()
 
 
 def test_someone_who_is_down_from_the_start_is_a_fall(data, networks, tmp_path):

@@ -183,7 +183,7 @@ def test_removal_from_a_protected_zone_alerts_at_once(direction, expected):
 
 
 def test_the_budget_holds_its_rate_and_lets_the_strongest_through():
-    budget, scores = AlertBudget(), np.random.default_rng(0).random(100 * 48)
-    allowed = [budget.allows(score, 1800 * index, alerts_per_day=0.5) for index, score in enumerate(scores)]
-    assert 35 <= sum(allowed) <= 75
-    assert budget.allows(2.0, 1800 * len(scores), alerts_per_day=0.5)
+    budget, scores = AlertBudget(dial_share=0.1, burst=3), np.random.default_rng(0).random(100 * 48)
+    allowed = [budget.allows(score, 1800 * index, alerts_per_day=5) for index, score in enumerate(scores)]
+    assert 35 <= sum(allowed) <= 60 and sum(allowed[:48]) <= 8 and len(budget.findings) < 40
+    assert budget.allows(2.0, 1800 * len(scores), alerts_per_day=5)

@@ -39,7 +39,10 @@ class SceneAlerts(Analyser):
         size = context.recording.clips[0].size or (1, 1)
         self._objects = LeftAndRemoved(size)
         self._habits = {"change": self._objects.habit} | {kind: Habit(size) for kind in _HABITUAL_KINDS}
-        self._budgets = {kind: AlertBudget() for kind in (*OBJECT_KINDS, "unusual-motion")}
+        self._budgets = {
+            "objects": AlertBudget(ALERTS.objects_dial_share, ALERTS.objects_burst),
+            "flow": AlertBudget(ALERTS.flow_dial_share, burst=1),
+        }
         start = context.recording.clips[0].start
         self._origin_s = start.timestamp() if start else 0.0
         self._incidents: list[_Incident] = []
@@ -64,7 +67,7 @@ class SceneAlerts(Analyser):
             memory[f"habit.{kind}"] = habit.counts.copy()
             memory[f"habit.{kind}.time"] = np.array([habit.counted_s + self._origin_s])
         for kind, budget in self._budgets.items():
-            memory[f"budget.{kind}"] = np.reshape(budget.strongest, (-1, 2)) + np.array([self._origin_s, 0])
+            memory[f"budget.{kind}"] = budget.findings + np.array([self._origin_s, 0, 0])
         return memory
 
     def recall(self, memory: Memory) -> None:
@@ -74,7 +77,7 @@ class SceneAlerts(Analyser):
                 habit.counted_s = memory[f"habit.{kind}.time"].item() - self._origin_s
         for kind, budget in self._budgets.items():
             if f"budget.{kind}" in memory:
-                budget.strongest = [(t - self._origin_s, score) for t, score in memory[f"budget.{kind}"].tolist()]
+                budget.findings = memory[f"budget.{kind}"] - np.array([self._origin_s, 0, 0])
 
     def _of_change(self, cue: Observation, chunk: Chunk) -> list[Observation]:
         in_own_view = not any(start_s <= cue.end and cue.start < end_s for start_s, end_s in chunk.other_view_spans_s)
@@ -108,7 +111,7 @@ class SceneAlerts(Analyser):
     def _due_objects(self, chunk: Chunk, until_s: float) -> list[Observation]:
         due, site = self._objects.due(chunk.tracks, until_s), self.context.site
         kinds = site.recognition(self.context.recording.camera)[0] if site and due else OBJECT_KINDS
-        return [one for one in due if one.kind in kinds and self._is_affordable(one)]
+        return [one for one in due if one.kind in kinds and self._is_affordable(one, "objects")]
 
     def _unless_usual(self, cue: Observation) -> list[Observation]:
         """One incident may be found several times, as when a person stirs or is hidden. It counts once."""
@@ -125,8 +128,7 @@ class SceneAlerts(Analyser):
         if not (cue.confirmed and cue.score >= ALERTS.flow_score and cue.measured >= ALERTS.flow_ratio):
             return []
         is_new, self._flow_s = cue.end - self._flow_s > ALERTS.flow_gap_s, cue.end
-        return [replace(cue, is_cue=False)] if is_new and self._is_affordable(cue) else []
+        return [replace(cue, is_cue=False)] if is_new and self._is_affordable(cue, "flow") else []
 
-    def _is_affordable(self, observation: Observation) -> bool:
-        rate = ALERTS.dial_share * self.context.alerts_per_day
-        return self._budgets[observation.kind].allows(observation.score, observation.end, rate)
+    def _is_affordable(self, observation: Observation, budget: str) -> bool:
+        return self._budgets[budget].allows(observation.score, observation.end, self.context.alerts_per_day)

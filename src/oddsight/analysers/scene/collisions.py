@@ -1,6 +1,7 @@
 """Collisions: in traffic, something stops harder than brakes can, stays, and looks like a crash."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -56,8 +57,9 @@ class CollisionFinder:
 
     def _judge(self, stops: list[Stop], now: TrackedFrame) -> list[Observation]:
         box = stops[-1].box
-        embedding = self._classifier.embedding(now, box, COLLISIONS.reach)
-        log_odds = self._classifier.log_odds(embedding, questions.CRASH) - COLLISIONS.even_log_odds
+        embeddings = (self._classifier.embedding(now, box, reach) for reach in COLLISIONS.reaches)
+        log_odds = fmean(self._classifier.log_odds(one, questions.CRASH) for one in embeddings)
+        log_odds -= COLLISIONS.even_log_odds
         if log_odds < 0:
             return []
         return observed(

@@ -29,23 +29,22 @@ class Habit:
 
 
 class AlertBudget:
-    """Lets a finding alert if it is among the strongest of late, so that a weak one cannot use up a strong one's turn.
+    """Allows `burst` alerts in the time that the rate takes to earn them, and gives them to the strongest findings.
 
-    The last findings are kept for as long as the rate takes to allow `ALERTS.burst` alerts.
+    One that is stronger than all others in that time always alerts, so that weak ones cannot use up its turn.
     """
 
-    def __init__(self) -> None:
-        self.strongest: list[tuple[float, float]] = []
-        """Times and scores of those that have fewer than `ALERTS.burst` later and stronger ones."""
+    def __init__(self, dial_share: float, burst: int) -> None:
+        self._dial_share, self._burst = dial_share, burst
+        self.findings = np.empty((0, 3))
+        """The time and score of each that may still count, and whether it alerted."""
 
     def allows(self, score: float, t: float, alerts_per_day: float) -> bool:
-        since_s = t - ALERTS.burst * _DAY_S / alerts_per_day
-        recent = [(when_s, one) for when_s, one in self.strongest if when_s > since_s]
-        stronger = sum(one >= score for _, one in recent)
-        recent.append((t, score))
-        self.strongest = [
-            (when_s, one)
-            for index, (when_s, one) in enumerate(recent)
-            if sum(later >= one for _, later in recent[index + 1 :]) < ALERTS.burst
-        ]
-        return stronger < ALERTS.burst
+        since_s = t - self._burst * _DAY_S / (self._dial_share * alerts_per_day)
+        recent = self.findings[self.findings[:, 0] > since_s]
+        stronger, alerts = (recent[:, 1] >= score).sum(), recent[:, 2].sum()
+        is_allowed = bool(stronger == 0 or max(stronger, alerts) < self._burst)
+        recent = np.vstack([recent, (t, score, is_allowed)])
+        later_and_stronger = np.triu(recent[:, 1] >= recent[:, 1, None], 1).sum(axis=1)
+        self.findings = recent[(later_and_stronger < self._burst) | (recent[:, 2] > 0)]
+        return is_allowed

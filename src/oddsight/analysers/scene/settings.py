@@ -113,12 +113,12 @@ class CollisionSettings:
     braking_s: float = 0.7
     least_lost_lengths_per_s: float = 0.9
     """For a car seen from the side that is about 6 m/s², twice as hard as drivers brake in comfort."""
-    repeats: int = 3
+    repeats: int = 2
     same_iou: float = 0.3
     expiry_s: float = 2.0
     """It must be found that many times in one place, with no longer gap."""
-    reach: float = 2.2
-    """The side of what SigLIP sees, in lengths."""
+    reaches: tuple[float, ...] = (2.2, 4.0)
+    """The sides of what SigLIP sees, in lengths. The wider view holds the other party and the debris."""
     even_log_odds: float = 2.0
     """SigLIP leans toward a crash in any blurred picture of a road."""
 
@@ -285,9 +285,10 @@ class AlertSettings:
     flow_score: float = 5.0
     flow_ratio: float = 3.0
     flow_gap_s: float = 10.0
-    dial_share: float = 0.08
-    """Of the alerts a day, for each of `object-left`, `object-removed` and the flow."""
-    burst: int = 3
+    objects_dial_share: float = 0.16
+    flow_dial_share: float = 0.08
+    """Of the alerts a day."""
+    objects_burst: int = 3
 
 
 FLOW = FlowSettings()
