@@ -59,6 +59,7 @@ def test_a_run_heals_every_truncated_file_of_its_cache(street, tmp_path, process
 def test_a_download_is_pinned_outlasts_a_server_error_and_is_fetched_again_if_damaged(tmp_path):
     entry, files = catalogue.FAST_BACKBONE, {"config.json": b'{"layers": 18}', "model.safetensors": b"weights" * 999}
     env = os.environ | {"HF_HUB_CACHE": str(tmp_path), "ODDSIGHT_MODELS": str(tmp_path / "models")}
+    env["HF_HUB_ETAG_TIMEOUT"] = "999999999"  # As people write "wait for ever".
     code = f"from oddsight.networks import hub; print(hub.fetch({entry.name!r}))"
 
     with Hub(entry.revision, files) as server:

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import platformdirs
-lazy from huggingface_hub import snapshot_download, try_to_load_from_cache
+lazy from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
 lazy from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
 from oddsight.core.errors import OddsightError, SettingError
@@ -15,6 +15,8 @@ from oddsight.formats.checksums import sha256_of
 from oddsight.networks.catalogue import REVISIONS
 
 _RETRY_AFTER_S = (1, 4, 15)
+_LONGEST_TIMEOUT_S = 2_000_000
+"""The client's connections overflow at 2**31 ms, and people set a huge timeout to mean that there is none."""
 
 
 def models_folder() -> Path:
@@ -53,6 +55,8 @@ def _download(name: str, patterns: list[str], again: bool = False) -> Path:
 
 def _snapshot(name: str, revision: str | None, patterns: list[str], again: bool) -> Path:
     """The hub's client retries a broken connection, but not a server's error while it sends a file."""
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT_S)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_TIMEOUT_S)
     waits_s = list(_RETRY_AFTER_S)
     while True:
         try:
