@@ -71,23 +71,32 @@ class FrameStage:
         return self._tracker.no_track_states()
 
     def update(self, item: MotionResult | SkippedFrame) -> None:
+        if tracked := self.track(item):
+            self._observations += self.analyse(tracked)
+
+    def track(self, item: MotionResult | SkippedFrame) -> TrackedFrame | None:
+        """The first half of `update`. Return the frame, if the analysers are to see it."""
         self._tracker.update(item)
         t = self._now_s = item.frame.t if isinstance(item, MotionResult) else item.t
         self._frame_times_s.append(t)
-        if self.analysers and isinstance(item, MotionResult) and t - self._analysed_s >= STEP_S:
-            self._analysed_s = t
-            tracked = TrackedFrame(item.frame, self._tracker.people(t), item.moving, item.grey, self._tracker.objects())
-            self._analyse(Chunk(t, frames=[self.mask.applied(tracked)]))
+        if not (self.analysers and isinstance(item, MotionResult) and t - self._analysed_s >= STEP_S):
+            return None
+        self._analysed_s = t
+        return TrackedFrame(item.frame, self._tracker.people(t), item.moving, item.grey, self._tracker.objects())
+
+    def analyse(self, tracked: TrackedFrame) -> list[Observation]:
+        """The second half, which may lag behind in another thread."""
+        return self._observed(Chunk(tracked.t, frames=[self.mask.applied(tracked)]))
 
     def take(self, is_last: bool = False) -> FrameResults:
         """All that has come of the frames since the last call."""
         if is_last:
-            self._analyse(Chunk(self._now_s, is_last=True))
+            self._observations += self._observed(Chunk(self._now_s, is_last=True))
         track_states = self._tracker.track_states() if self._tracker.has_track_states else None
         results = FrameResults(self._frame_times_s, track_states, self._observations)
         self._frame_times_s, self._observations = [], []
         return results
 
-    def _analyse(self, chunk: Chunk) -> None:
-        for analyser in self.analysers:
-            self._observations += [one for one in analyser.update(chunk) if not self.mask.hides(one, self._size)]
+    def _observed(self, chunk: Chunk) -> list[Observation]:
+        found = (one for analyser in self.analysers for one in analyser.update(chunk))
+        return [one for one in found if not self.mask.hides(one, self._size)]

@@ -4,9 +4,6 @@ import queue
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 def read_ahead[T](items: Iterator[T], depth: int) -> Generator[T]:

@@ -1,7 +1,7 @@
 """Video files through the frame stage. A long one goes in parts, which workers can share."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from oddsight.analysers.frames import TrackedFrame
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.listener import Listener
-from oddsight.core.observations import with_track_ids
+from oddsight.core.observations import Observation, with_track_ids
 from oddsight.core.views import ViewChange
 from oddsight.detection.motion import MotionGate, MotionResult, SkippedFrame
 from oddsight.detection.tampering import Tampering
@@ -166,24 +167,30 @@ def track_video(
                 report(frame.t)
             yield item
 
-    results = []
+    def tracked() -> Generator[TrackedFrame | None]:
+        with closing(read_ahead(gated(), depth)) as items:
+            for count, item in enumerate(items, start=1):
+                yield stage.track(item)
+                if count % chunk_frames == 0:
+                    results.append(stage.take())
+
+    results, observations = list[FrameResults](), list[Observation]()
     depth = min(max(_READ_AHEAD_PX // (video.size[0] * video.size[1]), _FEWEST_AHEAD), _MOST_AHEAD)
-    with closing(read_ahead(gated(), depth)) as items:
-        for count, item in enumerate(items, start=1):
-            stage.update(item)
-            if count % chunk_frames == 0:
-                results.append(_without_pictures(stage.take()))
-    results.append(_without_pictures(stage.take(is_last=True)))
+    # The analysers often keep only one core busy, so the tracker runs ahead of them.
+    with closing(tracked()) as source, closing(read_ahead(source, depth // 2)) as frames:
+        for frame in filter(None, frames):
+            observations += _without_pictures(stage.analyse(frame))
+    results.append(stage.take(is_last=True))
+    observations += _without_pictures(results[-1].observations)
     tables = [one.track_states for one in results if one.track_states is not None]
     track_states = pl.concat([stage.no_track_states(), *tables]).filter(pl.col("t") < end_s)
     times_s = np.array([t for one in results for t in one.frame_times_s if t < end_s])
     signature = view.signature() if len(times_s) else np.empty(0, np.int8)
-    observations = [observation for one in results for observation in one.observations]
     if end_s < np.inf:  # A track that began in the overrun has no rows here, and the next part will reuse its id.
         observations = with_track_ids(observations, {track: track for track in track_states["track"].unique()})
     return TrackedVideo(track_states, times_s, video.size, signature, changes, video.damage, observations)
 
 
-def _without_pictures(results: FrameResults) -> FrameResults:
+def _without_pictures(observations: list[Observation]) -> list[Observation]:
     """They would fill the memory, and a file can be read again."""
-    return replace(results, observations=[replace(one, before=None) for one in results.observations])
+    return [replace(one, before=None) for one in observations]
