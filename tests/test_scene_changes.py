@@ -131,6 +131,19 @@ def test_an_object_is_left_after_half_a_minute_unattended(beside, due_s, step_s)
     assert alerts([cue("appeared", 10, track=7)], beside, step_s, 100) == [("object-left", due_s, None)]
 
 
+@pytest.mark.parametrize(("x", "due_s"), [(180, []), (225, [40])], ids=["had it at hand", "never touched it"])
+def test_someone_a_step_away_attends_only_what_they_have_handled(x, due_s):
+    def people(t):
+        centre = x if t < 11 else 225
+        box = np.array([[centre - 15.0, 90, centre + 15, 190]])
+        return People(np.array([7]), box, np.zeros((1, 17, 2)), np.zeros(1), np.ones(1, bool))
+
+    (change,) = changes([room()] * 10 + [with_parcel(room())] * 6, people=people)
+    box = dict(zip(("x1", "y1", "x2", "y2"), people(20).boxes[0], strict=True))
+    rows = pl.DataFrame({"t": np.arange(100.0), "track": 7, "label": "person"} | box)
+    assert [t for _, t, _ in alerts([replace(change, confirmed=True)], rows, 5, 99)] == due_s
+
+
 def test_someone_who_stays_beside_the_place_hides_a_removal_for_only_a_minute():
     guard = walker(2, 0, (155, 190), (0, 0), 200)
     assert alerts([cue("vanished", 10)], guard, 5, 200) == [("object-removed", 70, None)]

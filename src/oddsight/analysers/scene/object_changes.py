@@ -1,15 +1,17 @@
 """Reports each thing that has come into the scene or gone from it. `SceneAlerts` decides which of them alert."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from oddsight.analysers import questions
 from oddsight.analysers.frames import TrackedFrame
 from oddsight.analysers.questions import PictureClassifier
 from oddsight.analysers.scene.background import Background, Change
 from oddsight.analysers.scene.look_budget import LookBudget
-from oddsight.analysers.scene.observing import observed
-from oddsight.analysers.scene.recent_people import RecentPeople, shares_within_reach
+from oddsight.analysers.scene.observing import HANDLED, observed
+from oddsight.analysers.scene.recent_people import RecentPeople, shares_at_hand, shares_beside
 from oddsight.analysers.scene.settings import OBJECTS
 from oddsight.core.frame import Frame
 from oddsight.core.observations import Observation
@@ -22,6 +24,7 @@ class _Pending:
     first_s: float
     seen_s: float
     track: int | None
+    was_handled: bool
     is_announced: bool = False
     is_a_person: bool = False
 
@@ -69,12 +72,14 @@ class ObjectChanges:
                     now.t,
                 )
                 return pending
-        self._pending.append(_Pending(change, now.t, now.t, self._last_beside(change)))
+        handler = self._last_near(change, shares_at_hand)
+        track = self._last_near(change, shares_beside) if handler is None else handler
+        self._pending.append(_Pending(change, now.t, now.t, track, handler is not None))
         return self._pending[-1]
 
-    def _last_beside(self, change: Change) -> int | None:
+    def _last_near(self, change: Change, shares_near: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> int | None:
         for t, people in reversed(self._people.frames):
-            shares = shares_within_reach(change.box, people.boxes) * people.has_track
+            shares = shares_near(change.box, people.boxes) * people.has_track
             if t <= change.since_s and shares.any():
                 return int(people.ids[shares.argmax()])
         return None
@@ -111,6 +116,7 @@ def _observation(pending: _Pending, t: float, log_odds: float) -> Observation:
         observation,
         signal=change.direction,
         track=pending.track,
+        subject=HANDLED if pending.was_handled else "",
         before_s=change.before_s,
         before=change.before,
     )

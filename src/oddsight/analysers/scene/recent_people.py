@@ -22,7 +22,13 @@ class RecentPeople:
             self.frames.popleft()
 
 
-def shares_within_reach(box: np.ndarray, people: np.ndarray) -> np.ndarray:
-    """Of the box, for each person's box."""
+def shares_beside(box: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """How much of the box is beside them, for each person's box."""
     reaches = boxes.from_centres(boxes.centres(people), boxes.heights(people)[:, None] * OBJECTS.reach_heights)
     return boxes.covered(box[None], reaches)[0]
+
+
+def shares_at_hand(box: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """The same for the shorter reach within which they may be holding it."""
+    sizes = boxes.sizes(people) + boxes.heights(people)[:, None] * OBJECTS.hand_reach_heights
+    return boxes.covered(box[None], boxes.from_centres(boxes.centres(people), sizes))[0]

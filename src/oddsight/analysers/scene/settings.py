@@ -189,6 +189,8 @@ class ObjectSettings:
     people_memory_s: float = 60.0
     reach_heights: tuple[float, float] = (1.4, 1.4)
     """The box within which a person is beside something."""
+    hand_reach_heights: tuple[float, float] = (0.4, 0.1)
+    """What is added to their own box for what they may be holding."""
     reach: float = 1.6
     even_log_odds: float = -1.0
     """SigLIP only rules out what is plainly a person, a vehicle, light, a screen, a door or a chair."""
