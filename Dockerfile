@@ -17,4 +17,4 @@ WORKDIR /site
 EXPOSE 8420
 HEALTHCHECK --start-period=10m CMD ["python", "-c", "import httpx; httpx.get('http://127.0.0.1:8420/healthz').raise_for_status()"]
 ENTRYPOINT ["oddsight"]
-CMD ["watch", "site.toml", "--host", "0.0.0.0"]
+CMD ["watch", "--host", "0.0.0.0"]

@@ -1,6 +1,8 @@
 services:
   oddsight:
     build: ..
+    # A proxy on this computer reaches the page through the gateway of the network below.
+    command: [watch, --host, 0.0.0.0, --trusted-proxy, 172.31.84.1]
     restart: unless-stopped
     stop_grace_period: 60s
     ports:
@@ -15,3 +17,10 @@ services:
 
 volumes:
   cache:
+
+networks:
+  default:
+    ipam:
+      config:
+        - subnet: 172.31.84.0/24
+          gateway: 172.31.84.1

@@ -1,11 +1,13 @@
 """Footage and tracks in which the truth is known."""
 
+import subprocess
 from datetime import UTC, datetime
 from itertools import islice
 
 import cv2
 import numpy as np
 import polars as pl
+from servers import program
 
 from oddsight.core.pose import STANDING_Y, pose_column
 from oddsight.formats.video import Video
@@ -144,3 +146,11 @@ def street_tracks(walkers, day=0, odd=0, camera="a", paths=()):
     ]
     start = datetime(2026, 3, 14 + day, 9, tzinfo=UTC)
     return pl.concat(tables).with_columns(time=start + pl.duration(seconds="time"))
+
+
+def moving_pattern(path, seconds=4, size="320x240", *options):
+    """FFmpeg's moving pattern as a camera would send it: ten frames a second, and a key frame each second."""
+    source = ["-f", "lavfi", "-i", f"testsrc=duration={seconds}:size={size}:rate=10", "-pix_fmt", "yuv420p"]
+    encoding = ["-g", "10", "-bf", "0", "-preset", "ultrafast", *options]
+    subprocess.run([program("ffmpeg"), "-v", "error", *source, *encoding, path], check=True)
+    return path

@@ -7,6 +7,7 @@ import random
 import shutil
 import signal
 import socket
+import socketserver
 import subprocess
 import sys
 import tempfile
@@ -65,8 +66,15 @@ def listens(port):
 class Server:
     stop_signal, user = signal.SIGKILL, None
 
+    def __init__(self, certificate=None):
+        """With a certificate from `trustme`, it speaks TLS."""
+        self.certificate = certificate
+
     def __enter__(self):
         self.port, self.folder = free_port(), Path(tempfile.mkdtemp())
+        if self.certificate:
+            self.certificate.private_key_and_cert_chain_pem.write_to_path(self.folder / "tls.pem")
+            self.folder.chmod(0o755)  # Mosquitto gives up being root before it reads that.
         self.command = self.prepare()
         self.start()
         return self
@@ -92,7 +100,8 @@ class Server:
 
 class Mosquitto(Server):
     def prepare(self):
-        (self.folder / "conf").write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
+        tls = "certfile tls.pem\nkeyfile tls.pem\n" if self.certificate else ""
+        (self.folder / "conf").write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{tls}")
         self.heard, self._clients = [], []
         return [program("mosquitto"), "-c", "conf"]
 
@@ -125,12 +134,25 @@ class MediaMtx(Server):
 
     SECRET = "s3cr#t+@w0rd"
 
+    def __init__(self, certificate=None, transport="tcp"):
+        super().__init__(certificate)
+        self._transport = transport
+
     def prepare(self):
         users = [
             {"user": "any", "permissions": [{"action": "publish"}]},
             {"user": "guard", "pass": self.SECRET, "permissions": [{"action": "read"}]},
         ]
-        settings = {"rtspAddress": f"127.0.0.1:{self.port}", "rtspTransports": ["tcp"], "authInternalUsers": users}
+        settings = {
+            "rtspAddress": f"127.0.0.1:{self.port}",
+            "rtspTransports": [self._transport],
+            "authInternalUsers": users,
+        }
+        rtp_port, self.tls_port = free_port() // 2 * 2, free_port()
+        settings |= {"rtpAddress": f"127.0.0.1:{rtp_port}", "rtcpAddress": f"127.0.0.1:{rtp_port + 1}"}
+        if self.certificate:
+            settings |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{self.tls_port}"}
+            settings |= {"rtspServerKey": "tls.pem", "rtspServerCert": "tls.pem"}
         settings |= dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False) | {"paths": {"all_others": None}}
         (self.folder / "mediamtx.yml").write_text(json.dumps(settings))
         self.feeders = []
@@ -139,7 +161,7 @@ class MediaMtx(Server):
     def feed(self, video, name):
         command = [program("ffmpeg"), "-v", "quiet", "-nostdin", "-re", "-stream_loop", "-1", "-i", video, "-c", "copy"]
         self.feeders.append(
-            subprocess.Popen([*command, "-f", "rtsp", "-rtsp_transport", "tcp", self.address(name, "")])
+            subprocess.Popen([*command, "-f", "rtsp", "-rtsp_transport", self._transport, self.address(name, "")])
         )
         return self.feeders[-1]
 
@@ -188,10 +210,13 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                status, headers = self.server.answer(self.path, body)
                 if status == 200:
                     self.server.taken.append((self.path, self.headers, body))
                 self.send_response(status)
+                for name, value in headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
 
             def log_message(self, *_):
@@ -200,6 +225,9 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.status, self.taken, self.place = 200, [], f"127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def answer(self, path, body):
+        return self.status, {}
 
     def messages(self, path="/hook"):
         return [json.loads(body) for taken_at, _, body in self.taken if taken_at == path]
@@ -210,6 +238,43 @@ class Receiver(ThreadingHTTPServer):
     def __exit__(self, *failure):
         self.shutdown()
         super().__exit__(*failure)
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """Passes connections on to a port, each after `delay_s`."""
+
+    daemon_threads = True
+
+    def __init__(self, port, delay_s=0):
+        self.connections = []
+
+        class Handler(socketserver.BaseRequestHandler):
+            def handle(self):
+                self.server.connections.append(self.request)
+                time.sleep(delay_s)
+                far = socket.create_connection(("127.0.0.1", port))
+                self.server.far_ends.append(far)
+                threading.Thread(target=copy, args=(far, self.request), daemon=True).start()
+                copy(self.request, far)
+
+        def copy(source, target):
+            with suppress(OSError):
+                while data := source.recv(65_536):
+                    target.sendall(data)
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.port, self.far_ends = self.server_address[1], []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def cut(self):
+        """On the near side only. The server does not learn of it."""
+        self.connections[-1].shutdown(socket.SHUT_RDWR)
+
+    def __exit__(self, *failure):
+        self.shutdown()
+        self.server_close()
+        for far in self.far_ends:
+            far.close()
 
 
 class Hub(ThreadingHTTPServer):

@@ -15,7 +15,7 @@ from oddsight.core.tracks import Clip, Recording
 from oddsight.events.lifecycle import EventTracker, Transition
 from oddsight.events.summary import EventBuilder
 from oddsight.notify import routing
-from oddsight.notify.transports import Notifier
+from oddsight.notify.transports import notifiers
 from oddsight.store.rows import Entry
 
 OPENED, ESCALATED, CHANGED, CONTINUED, ENDED, MERGED = Transition
@@ -76,7 +76,7 @@ def test_a_notification_names_every_danger():
     (event,) = events_of([seen("fight", 1), seen("firearm", 3), rule("zone-entry", 3)])
     with Receiver() as receiver:
         dated = Entry(replace(event, time=datetime.now(UTC)), open=True)
-        Notifier(f"json://{receiver.place}/phone", lambda _: None).send({"event": dated.as_json()})
+        notifiers(f"json://{receiver.place}/phone", lambda _: None)[0].send({"event": dated.as_json()})
         (message,) = receiver.messages("/phone")
     assert message["title"] == "Firearm at a"
     assert message["message"].splitlines()[:-1] == ["Looks like firearm", "Looks like fight"]

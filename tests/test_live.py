@@ -18,7 +18,7 @@ from scenes import DOOR, film
 from servers import MediaMtx, Mosquitto, Receiver, WatchProcess, logged_in, until
 
 import oddsight
-from oddsight.formats.streams import Stream, with_password_quoted
+from oddsight.formats.streams import Stream, StreamSource
 from oddsight.formats.video import Video
 from oddsight.pipeline.frame_stage import FrameStage
 from oddsight.store import retention
@@ -121,6 +121,8 @@ def test_what_was_stored_is_delivered_after_a_kill_and_a_dead_receiver(tmp_path,
             until(lambda: "end" in [one["type"] for one in receiver.messages() if one["id"] == first["id"]])
             assert receiver.messages()[0]["type"] == "new"
             assert not client.get(f"/api/events/{first['id']}").json()["open"]
+            clip = until(lambda: client.get(f"/api/events/{first['id']}").json()["video"])
+            assert clip["start"] <= first["start"] and client.get(f"/api/events/{first['id']}/clip").is_success
             watch.process.terminate()
             assert watch.process.wait(60) == 0
 
@@ -176,14 +178,15 @@ def test_what_it_learns_outlasts_a_restart(tmp_path, street, monkeypatch):
     assert watched_s == pytest.approx([6.9, 13.8], abs=0.2)
 
 
-def test_a_full_disk_stops_clips_but_not_alerts(tmp_path, crossing, monkeypatch):
+def test_a_full_disk_stops_clips_and_recording_but_not_alerts(tmp_path, crossing, monkeypatch):
     monkeypatch.setattr(retention.shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(0))
     with Receiver() as receiver:
         site = site_file(tmp_path, crossing, f'webhooks = [{{ url = "http://{receiver.place}/hook", secret = "k" }}]')
         with replayed(site, monkeypatch) as client:
             until(lambda: len(receiver.messages()) >= 2)
-            assert "nearly full" in until(lambda: client.get("/api/status").json()["problems"])[0]
-    assert not list(tmp_path.rglob("clips/*/*"))
+            assert "yard is not recorded: the disk is nearly full" in client.get("/api/status").json()["problems"]
+            assert 'oddsight_problems{part="recording"} 1.0' in client.get("/metrics").text
+    assert not [*tmp_path.rglob("clips/*/*"), *tmp_path.rglob("*.mkv")]
 
 
 def test_alerts_go_out_while_the_database_is_down(tmp_path, street, postgres, postgres_server, monkeypatch):
@@ -194,12 +197,13 @@ def test_alerts_go_out_while_the_database_is_down(tmp_path, street, postgres, po
         )
         site = site_file(tmp_path, film(tmp_path / "a.mp4", street.crossing(before_s=3)), outputs)
         with oddsight.watching(site, port=0, recognition=False) as live:
+            (client := logged_in(live.url)).get("/api/status")
             postgres_server.stop()
             try:
+                assert any("the store" in text for text in client.get("/api/status").json()["problems"])
                 until(lambda: [one for one in receiver.messages() if one["type"] == "end"])
             finally:
                 postgres_server.start()
-            client = logged_in(live.url)
             assert until(lambda: listed(client))[0]["id"] == receiver.messages()[0]["id"]
 
 
@@ -211,6 +215,7 @@ def test_privacy_holds_for_pictures_and_clips(tmp_path, crossing, street, monkey
         until(lambda: client.get(f"/api/events/{event}").json()["video"])
         (tmp_path / "clip.mp4").write_bytes(client.get(f"/api/events/{event}/clip").content)
         picture = cv2.imdecode(np.frombuffer(client.get(f"/api/events/{event}/picture").content, np.uint8), 1)
+    assert not list(tmp_path.rglob("*.mkv"))
     with Video(tmp_path / "clip.mp4") as video:
         for shown in (picture, next(video.frames()).bgr()):
             assert (
@@ -250,7 +255,7 @@ def test_motion_jpeg_over_http_is_timed_as_it_arrives(crossing):
 
     def opened():
         try:
-            return Stream(address)
+            return Stream(StreamSource(address))
         except oddsight.InputError:
             return None
 
@@ -258,18 +263,6 @@ def test_motion_jpeg_over_http_is_timed_as_it_arrives(crossing):
         pre_roll, times_s = stream.record(10), [frame.t for frame in stream.frames()]
     assert len(times_s) == 40 and times_s[-1] > 2  # Its own stamps would say 1.6 s.
     assert len(list(pre_roll.excerpt().frames_between(-1, 10))) >= 39
-
-
-@pytest.mark.parametrize(
-    ("typed", "sent"),
-    [
-        ("rtsp://a:p#s/s@x@cam/1", "rtsp://a:p%23s%2Fs%40x@cam/1"),
-        ("rtsp://a:p%40@cam/1", "rtsp://a:p%40@cam/1"),
-        ("http://cam:80/v?user=a@b", "http://cam:80/v?user=a@b"),
-    ],
-)
-def test_a_password_may_be_pasted_as_it_is(typed, sent):
-    assert with_password_quoted(typed) == sent
 
 
 @pytest.mark.parametrize(

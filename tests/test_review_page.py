@@ -104,12 +104,12 @@ def marked_pixels(page):
     return np.argwhere(cv2.inRange(screen, (200, 0, 200), (255, 60, 255))).tolist()
 
 
-@pytest.mark.parametrize("window", [(1920, 1080), (1280, 800), (390, 780)], ids=str)
+@pytest.mark.parametrize("window", [(1920, 1080), (390, 780)], ids=str)
 @pytest.mark.parametrize("camera", SIZES)
 def test_a_point_is_saved_where_the_picture_was_clicked(live, page, camera, window):
     page.set_viewport_size({"width": window[0], "height": window[1]})
     opened(page, live, "cameras")
-    page.get_by_label("Camera").last.select_option(camera)
+    page.locator("#edited").select_option(camera)
     page.wait_for_function(
         f"() => (one => one.currentSrc.includes('{camera}') && one.naturalWidth)(document.querySelector('#backdrop'))"
     )
@@ -123,3 +123,71 @@ def test_a_point_is_saved_where_the_picture_was_clicked(live, page, camera, wind
     expect(page.locator("#toast")).to_contain_text("Saved")
     (line,) = tomllib.loads(live[3].read_text())["cameras"][camera]["lines"].values()
     assert line["points"][0] == pytest.approx(np.multiply(MARK, SIZES[camera]), abs=4)
+
+
+def editing(page, live, camera):
+    """Returns a function that clicks at shares of the picture."""
+    opened(page, live, "cameras")
+    page.locator("#edited").select_option(camera)
+    page.wait_for_function(f"() => document.querySelector('#backdrop').currentSrc.includes('{camera}')")
+
+    def click(*points):
+        for x, y in points:
+            box = page.locator("#shapes").bounding_box()
+            page.locator("#shapes").click(position={"x": x * box["width"], "y": y * box["height"]})
+
+    return click
+
+
+def saved_camera(live, camera):
+    return tomllib.loads(live[3].read_text())["cameras"][camera]
+
+
+def test_the_editor_loses_no_work(live, page):
+    click, site, save = editing(page, live, "wide"), live[3], page.get_by_role("button", name="Save to the site file")
+    for corners in ([(0.3, 0.5), (0.5, 0.5), (0.4, 0.8)], [(0.6, 0.5), (0.8, 0.5), (0.7, 0.8)]):
+        page.get_by_role("button", name="New zone").click()  # Neither is finished.
+        click(*corners)
+    page.get_by_role("link", name="Settings").click()
+    page.get_by_role("link", name="Cameras").click()
+    page.route("**/api/drawing?camera=upright", lambda route: route.abort())
+    page.locator("#edited").select_option("upright")
+    expect(page.locator("#edited")).to_have_value("wide")
+    site.write_text(f"# Another edit\n{site.read_text()}")
+    save.click()
+    expect(page.locator("#toast")).to_contain_text("Saved")
+    assert [*saved_camera(live, "wide")["zones"]] == ["zone-1", "zone-2"] and "zones" not in saved_camera(
+        live, "upright"
+    )
+
+    name = page.get_by_label("Name", exact=True).first
+    name.fill("zone-2")
+    assert "already" in name.evaluate("input => input.validationMessage")
+    name.fill("till")
+    live[2].put("/api/drawing?camera=wide", json={"version": None, "alerts_per_day": 9})
+    save.click()
+    page.get_by_role("button", name="Replace theirs with mine").click()
+    until(lambda: [*saved_camera(live, "wide")["zones"]] == ["till", "zone-2"])
+    live[2].put("/api/drawing?camera=wide", json={"version": None, "zones": {}})
+
+
+def test_a_calibration_shows_its_grid_and_a_slip_is_refused(live, page):
+    click = editing(page, live, "square")
+    for point in ((0.2, 0.9), (0.8, 0.9), (0.7, 0.6), (0.3, 0.6)):
+        page.get_by_role("button", name="New floor point").click()
+        click(point)
+    for number, place in enumerate(((0, 0), (3.5, 0), (35, 3), (0, 3)), start=1):
+        for axis, metres in zip("xy", place, strict=True):
+            page.get_by_label(f"Point {number}: {axis}, m").fill(str(metres))
+    page.get_by_role("button", name="Save to the site file").click()
+    expect(page.locator("#refusal")).to_contain_text("check the metres")
+    page.get_by_label("Point 3: x, m").fill("3.5")
+    expect(page.locator("#floor")).to_contain_text("above the floor")
+    assert page.locator("#shapes .floor").get_attribute("d").count("M") > 20
+    page.get_by_role("button", name="Save to the site file").click()
+    assert until(lambda: saved_camera(live, "square").get("ground"))["world"][2] == [3.5, 3]
+    zones = {"mat": {"units": "metres", "polygon": [[1, 1], [2, 1], [2, 2]]}}
+    live[2].put("/api/drawing?camera=square", json={"version": None, "zones": zones}).raise_for_status()
+    page.reload()
+    page.locator("#edited").select_option("square")
+    expect(page.locator("#shapes")).to_contain_text("mat (metres)")

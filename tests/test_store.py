@@ -1,5 +1,6 @@
 """The store, on SQLite and on PostgreSQL, and what the dispatcher makes of events."""
 
+import re
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -108,7 +109,7 @@ class Dispatch:
         self.worker = DeliveryWorker(
             "hook", "hook", Route(**route), Webhook(f"http://{receiver.place}/hook", "k"), self.outbox
         )
-        self.dispatcher = EventDispatcher(state, [self.worker], None)
+        self.dispatcher = EventDispatcher(state, lambda: [self.worker], None)
 
     def sent_after(self, *updates):
         """The test's own last event shows when the others are through."""
@@ -216,3 +217,38 @@ def test_a_confirmed_incident_is_unlearned():
             one.unlearn(incidents)
             objects.append(pl.Series(one.state()[1]["0.object"]).n_unique())
         assert objects == [12, 12, 10]
+
+
+def test_a_calibration_keeps_what_was_learned():
+    tracks, model = scenes.crowd(12).sort("t", "track"), OnlineModel("a")
+    for table in (tracks, tracks.with_columns(x=pl.col("x1") / 50, y=pl.col("y2") / 50).head(1)):
+        model.scorer(Recording((Clip("a", "clip", np.zeros(1)),), (0.0,), table), 5).update(table)
+        assert pl.Series(model.state()[1]["0.object"]).n_unique() == 12
+
+
+def test_an_alert_goes_out_while_the_events_are_damaged_or_locked(state, dispatch):
+    sending = dispatch()
+    with ExitStack() as stack:
+        if isinstance(state._place, str):
+            stack.enter_context(state.database.writing()).exec_driver_sql("LOCK TABLE events")
+        else:
+            with state.database.reading() as connection:
+                page = connection.exec_driver_sql("SELECT rootpage FROM sqlite_master WHERE name = 'events'").scalar()
+            state.database.close()
+            with state._place.open("r+b") as file:
+                file.seek(4096 * (page - 1))
+                file.write(b"\xff" * 4096)
+        assert sending.sent_after(*whole(event(1))) == [("new", "running"), ("end", "running")]
+        assert re.search("malformed|lock timeout", sending.dispatcher.store_problem)
+
+
+def test_only_its_owner_can_read_the_store_in_a_folder_that_was_there(tmp_path):
+    (folder := tmp_path / "oddsight-state").mkdir()
+    for path, mode in ((folder, 0o755), (folder / "store.db", 0o644)):
+        path.touch()
+        path.chmod(mode)
+    (state := State(parse_site("", tmp_path / "site.toml"))).create()
+    Events(state.database, state.node).write(Entry(event(1), False))
+    assert len(list(folder.glob("store.db*"))) == 3 and not any(
+        path.stat().st_mode & 0o077 for path in folder.iterdir()
+    )

@@ -114,7 +114,7 @@ def test_reviewing_from_the_keyboard_and_exporting(live, page):
 def test_drawing_a_zone_saves_it_and_a_bad_one_changes_nothing(live, page):
     watching, _, client, site = live
     opened(page, live, "cameras")
-    page.get_by_label("Camera").last.select_option("now")
+    page.locator("#edited").select_option("now")
     page.wait_for_function("() => document.querySelector('#backdrop').naturalWidth > 0")
 
     def draw(*corners):

@@ -96,9 +96,12 @@ def scan(
 @app.command(cls=Command)
 @with_options(NETWORK_OPTIONS)
 def watch(
-    site: SiteFile,
+    site: Annotated[Path | None, Argument(help="The site file. Default: site.toml, made if there is none.")] = None,
     port: Annotated[int, Option(help="Of the review page.")] = PORT,
     host: Annotated[str, Option(help="0.0.0.0 opens the page to the network.")] = "127.0.0.1",
+    tls_cert: Annotated[Path | None, Option(help="A certificate in PEM, for HTTPS.")] = None,
+    tls_key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    trusted_proxy: Annotated[str | None, Option(help="The address or network of a proxy in front of the page.")] = None,
     speed: Annotated[
         float, Option(help="Play files this many times as fast, and drop no frame; inf for the most.")
     ] = 1.0,
@@ -110,7 +113,18 @@ def watch(
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.getLogger("oddsight").addHandler(handler)
     with terminal() as listener:
-        oddsight.watch(site, port=port, host=host, speed=speed, recognition=recognition, listener=listener, **choices)
+        oddsight.watch(
+            site,
+            port=port,
+            host=host,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            trusted_proxy=trusted_proxy,
+            speed=speed,
+            recognition=recognition,
+            listener=listener,
+            **choices,
+        )
 
 
 @app.command(cls=Command)

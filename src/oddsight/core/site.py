@@ -12,7 +12,7 @@ from oddsight.core.findings import CAMERA_KINDS, KINDS, SCENE_KINDS, SELECTABLE_
 from oddsight.core.frame import LABELS
 from oddsight.core.keys import LOWER_CASE, ONE_OR_MANY, Schedule, Strict, one_of
 from oddsight.core.settings import LEFT_AFTER_S, Privacy
-from oddsight.core.watch_settings import AlertRate, Mqtt, Notification, Watch, Webhook
+from oddsight.core.watch_settings import AlertRate, Mqtt, Notification, Record, Watch, Webhook
 
 _MOST_POINTS = 1000
 Point = tuple[float, float]
@@ -162,6 +162,9 @@ Phrases = Annotated[list[Phrase], ONE_OR_MANY, Field(max_length=50)]
 
 class Camera(Strict):
     source: str | None = Field(default=None, repr=False)
+    record_source: str | None = Field(default=None, repr=False)
+    certificate: str | None = None
+    record: Record | None = None
     loop: bool = False
     alerts_per_day: AlertRate | None = None
     privacy: Annotated[Privacy | None, LOWER_CASE] = None
@@ -221,6 +224,10 @@ class Site(Strict):
 
     def privacy_of(self, name: str) -> Privacy:
         return self.cameras[name].privacy or self.watch.privacy
+
+    def record_of(self, name: str) -> Record:
+        """Under a privacy mode, no source footage may touch the disk."""
+        return (self.cameras[name].record or self.watch.record) if self.privacy_of(name) == "none" else "off"
 
     def recognition(self, name: str | None) -> tuple[list[str], list[Phrase]]:
         """The built-in kinds and the phrases that a camera looks for."""

@@ -1,7 +1,7 @@
 """The site file's keys for `watch`. docs/live.md explains them. Any text may hold ${NAME} from the environment."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from oddsight.core.keys import LOWER_CASE, ONE_OR_MANY, Schedule, Strict
 from oddsight.core.settings import ALERTS_PER_DAY, Privacy
 
 AlertRate = Annotated[float, Field(gt=0, le=100_000)]
+Record = Annotated[Literal["off", "events", "activity", "all"], LOWER_CASE]
 
 
 class Watch(Strict):
@@ -24,6 +25,7 @@ class Watch(Strict):
     after_s: float = Field(default=5, ge=0, le=15)
     keep_days: float = Field(default=30, gt=0)
     keep_gb: float = Field(default=20, gt=0)
+    record: Record = "events"
     frozen_s: float = Field(default=60, ge=0)
 
 
@@ -40,6 +42,7 @@ class Mqtt(Route):
     host: str
     port: int | None = Field(default=None, ge=1, le=65_535)
     tls: bool = False
+    ca_file: Path | None = None
     username: str | None = None
     password: str | None = Field(default=None, repr=False)
     prefix: str = Field(default="oddsight", pattern=r"^[\w-]+(/[\w-]+)*$")

@@ -28,6 +28,7 @@ class Excerpt:
     codec: str
     settings: dict[str, Any]
     quarter_turns: int
+    pixel_aspect: float
     packets: list[_Packet]
 
     def frames_between(self, start_s: float, end_s: float) -> Iterator[Frame]:
@@ -48,7 +49,7 @@ class Excerpt:
             return np.ascontiguousarray(np.rot90(picture.to_ndarray(format=layout), self.quarter_turns))
 
         size = (picture.height, picture.width) if self.quarter_turns % 2 else (picture.width, picture.height)
-        return Frame(0, t, size, partial(pixels, "gray"), partial(pixels, "bgr24"))
+        return Frame(0, t, size, partial(pixels, "gray"), partial(pixels, "bgr24"), self.pixel_aspect)
 
 
 def _av_packet(packet: _Packet) -> av.Packet:
@@ -60,14 +61,15 @@ def _av_packet(packet: _Packet) -> av.Packet:
 class PreRollBuffer:
     """One thread adds to it, and any may take an excerpt."""
 
-    def __init__(self, codec: av.VideoCodecContext, quarter_turns: int, length_s: float) -> None:
+    def __init__(self, codec: av.VideoCodecContext, quarter_turns: int, pixel_aspect: float, length_s: float) -> None:
         settings = {
             "extradata": codec.extradata,
             "width": codec.width,
             "height": codec.height,
             "pix_fmt": codec.pix_fmt,
         }
-        self._empty = codec.codec.name, {name: value for name, value in settings.items() if value}, quarter_turns
+        settings = {name: value for name, value in settings.items() if value}
+        self._empty = codec.codec.name, settings, quarter_turns, pixel_aspect
         self._groups: deque[list[_Packet]] = deque()
         """Each begins with a key frame, so the oldest can go."""
         self._bytes, self._length_s = 0, length_s

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from oddsight.core.errors import InputError
 from oddsight.core.frame import Frame, Size
 from oddsight.formats.packet_times import PacketClock
 from oddsight.formats.pre_roll import PreRollBuffer
+from oddsight.formats.segments import SegmentMuxer, SegmentOpener
 
 VIDEO_SUFFIXES = frozenset(
     {".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"}
@@ -34,6 +35,7 @@ _MOTION_JPEG = ("mjpeg", "mpjpeg", "jpeg_pipe")
 RAW_STREAMS = ("h264", "hevc", "vvc")
 _USUAL_FPS = 25.0
 _MOST_SKIPPED_PACKETS = 3000
+PacketSink = Callable[[float, av.Packet], None]
 
 
 class Video:
@@ -69,7 +71,7 @@ class Video:
         return picture.time if self.has_clock else None
 
     def _begin(self, fps: float | None = None) -> None:
-        self._pre_roll: PreRollBuffer | None = None
+        self._packet_sinks: list[PacketSink] = []
         self._unbuffered: list[av.Packet] = []
         """Those since the last key frame before the first picture."""
         self._converting = threading.Lock()
@@ -148,25 +150,34 @@ class Video:
 
         If an `earlier` buffer is of the same kind of stream, that one goes on, with `offset_s` added to the times.
         """
-        self._pre_roll = PreRollBuffer(self._stream.codec_context, self._turns, length_s)
-        if earlier and earlier.is_like(self._pre_roll):
-            self._pre_roll, earlier.offset_s = earlier, offset_s
-        for packet in self._unbuffered:
-            self._note(packet)
-        return self._pre_roll
+        pre_roll = PreRollBuffer(self._stream.codec_context, self._turns, self.pixel_aspect, length_s)
+        if earlier and earlier.is_like(pre_roll):
+            pre_roll, earlier.offset_s = earlier, offset_s
+        self._add_sink(lambda t, packet: pre_roll.add(t, packet.is_keyframe, bytes(packet)))
+        return pre_roll
+
+    def copy_to(self, open_segment: SegmentOpener) -> SegmentMuxer:
+        """Copy what `frames` goes through, still compressed. Close the result before this video."""
+        muxer = SegmentMuxer(self._stream, open_segment)
+        self._add_sink(muxer.add)
+        return muxer
+
+    def _add_sink(self, sink: PacketSink) -> None:
+        self._packet_sinks.append(sink)
+        for packet in filter(lambda one: one.size, self._unbuffered):
+            sink(self._time_of(packet), packet)
 
     def _note(self, packet: av.Packet) -> None:
         if not self._begun:
             self._unbuffered = [packet] if packet.is_keyframe else [*self._unbuffered[-100:], packet]
-        elif self._pre_roll and packet.size:
-            t = (
-                float(packet.pts * packet.time_base) - self._origin_s
-                if packet.pts is not None and packet.time_base and self.has_clock
-                else np.nan
-            )
-            self._pre_roll.add(
-                t if abs(t - self._now_s) < _REORDERED_S else self._now_s, packet.is_keyframe, bytes(packet)
-            )
+        for sink in self._packet_sinks if packet.size else ():
+            sink(self._time_of(packet), packet)
+
+    def _time_of(self, packet: av.Packet) -> float:
+        if packet.pts is None or not (packet.time_base and self.has_clock):
+            return self._now_s
+        t = float(packet.pts * packet.time_base) - self._origin_s
+        return t if abs(t - self._now_s) < _REORDERED_S else self._now_s
 
     def frames(self) -> Iterator[Frame]:
         """Every frame, once."""
@@ -231,11 +242,14 @@ class Video:
                 self._unreadable_packets += packet.is_corrupt
                 self._note(packet)
                 try:
-                    yield from self._stream.decode(packet)
+                    yield from self._pictures_in(packet)
                 except av.InvalidDataError:
                     self._unreadable_packets += not packet.is_corrupt
         except av.FFmpegError:
             self._unreadable_packets += 1
+
+    def _pictures_in(self, packet: av.Packet) -> list[av.VideoFrame]:
+        return self._stream.decode(packet)
 
     def _packets(self) -> Iterator[av.Packet]:
         self._demuxer = self._demuxed()

@@ -54,7 +54,8 @@ def from_points(image: np.ndarray, world: np.ndarray, size: Size) -> Ground:
         raise ValueError(f"it has {len(image)} points, and needs four or more")
     for name, points in (("image", image), ("world", world)):
         if not _in_general_position(points):
-            raise ValueError(f"the {name} points are collinear: it needs four of which no three lie on one line")
+            hint = "; check the metres for a slip" if name == "world" else ""
+            raise ValueError(f"the {name} points are collinear: it needs four of which no three lie on one line{hint}")
     # OpenCV fits in float32, which cannot hold map coordinates to the centimetre.
     middle = world.mean(axis=0)
     lens, homography, errors_px = _best_lens(world - middle, image, size)
@@ -66,6 +67,23 @@ def from_points(image: np.ndarray, world: np.ndarray, size: Size) -> Ground:
     projection = np.insert(homography, 2, _upward(homography, size), axis=1)
     projection[:, 3] -= projection[:, :2] @ middle
     return Ground(projection, lens)
+
+
+def require_plausible(image: np.ndarray, world: np.ndarray, size: Size) -> None:
+    """Refuse points that fit, but that no camera would see so. A floor's two axes are at right angles and alike."""
+    homography = _best_lens(world - world.mean(axis=0), image, size)[1]
+    if min(_stretch(_floor_axes(homography, size, widths)) for widths in _FOCALS_WIDTHS) > GEOMETRY.max_floor_stretch:
+        raise ValueError("no camera sees a floor stretched like that; check the metres for a slip")
+    _above_floor(from_points(image, world, size))
+
+
+def _floor_axes(homography: np.ndarray, size: Size, focal_widths: float) -> np.ndarray:
+    return np.linalg.solve(_intrinsics(focal_widths * size[0], np.array(size) / 2), homography[:, :2])
+
+
+def _stretch(axes: np.ndarray) -> float:
+    longer, shorter = np.linalg.svd(axes, compute_uv=False)
+    return float(longer / shorter)
 
 
 def _best_lens(world: np.ndarray, image: np.ndarray, size: Size) -> tuple[RadialLens, np.ndarray, np.ndarray]:
@@ -115,7 +133,7 @@ def _upward(homography: np.ndarray, size: Size) -> np.ndarray:
     choices = []
     for widths in _FOCALS_WIDTHS:
         intrinsics = _intrinsics(widths * size[0], np.array(size) / 2)
-        axes = np.linalg.solve(intrinsics, homography[:, :2])
+        axes = _floor_axes(homography, size, widths)
         longer, shorter = np.linalg.svd(axes, compute_uv=False)
         cost = np.log(longer / shorter) + GEOMETRY.focal_prior_weight * abs(
             np.log(widths / GEOMETRY.usual_focal_widths)

@@ -32,6 +32,8 @@ class GeometrySettings:
     """A distortion is used only if it cuts the points' error to less than this share."""
     max_point_error_share: float = 0.08
     """The points are refused if one is further off than this share of the picture that they span."""
+    max_floor_stretch: float = 1.6
+    """The page refuses points by which a metre one way is that many times a metre the other, at any focal length."""
     collinear_share: float = 0.01
     """Points lie on a line if they spread across it by no more than this share of their spread along it."""
 

@@ -24,14 +24,20 @@ class Archiver:
     def __init__(self, state: State) -> None:
         self._state, self._events = state, Events(state.database, state.node)
         self._waiting: queue.Queue[ClipRequest | Stretch | None] = queue.Queue(_MOST_WAITING)
-        self.problem, self.skipped_clips = "", 0
+        self.skipped_clips = 0
+        self._problems: dict[type, str] = {}
         self.thread = threading.Thread(target=self._run, name="archive", daemon=True)
+
+    @property
+    def problem(self) -> str:
+        return ". ".join(self._problems.copy().values())
 
     def add(self, work: ClipRequest | Stretch) -> None:
         try:
             self._waiting.put_nowait(work)
         except queue.Full:
             self.skipped_clips += 1
+            self._problems[type(work)] = "Clips and tracks come faster than they can be written"
 
     def stop(self) -> None:
         """Once all that is waiting has been written."""
@@ -48,12 +54,14 @@ class Archiver:
                     write_stretch(state.database, state.node, work)
                 else:
                     self._write_clip(work)
-                    self.problem = ""
+                self._problems.pop(type(work), None)
             except Exception as error:
                 self.skipped_clips += isinstance(work, ClipRequest)
                 if not self.problem:
                     log.error("%s. Clips and tracks are not kept, but alerts go on.", error)
-                self.problem = str(error)
+                self._problems[type(work)] = (
+                    f"{'Tracks' if isinstance(work, Stretch) else 'Clips'} are not kept: {error}"
+                )
 
     def _write_clip(self, request: ClipRequest) -> None:
         path = clip_path(self._state.clips, request.event.id)

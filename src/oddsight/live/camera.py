@@ -3,20 +3,25 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from oddsight.analysers.actions.config import RecognitionConfig
 from oddsight.analysers.trajectory import Model
 from oddsight.core.errors import SettingError
+from oddsight.core.frame import Size
 from oddsight.core.tracks import Clip
 from oddsight.detection.motion import MotionResult, SkippedFrame
 from oddsight.formats.site_file import SiteFile
+from oddsight.formats.site_scaling import has_same_shape, scaled, without_drawing
+from oddsight.live.camera_plan import CameraPlan
 from oddsight.live.feed import Connection, Feed
 from oddsight.live.health import Faults, FrameRates
+from oddsight.live.readers import Reader, SecondStream
 from oddsight.live.scene_memory import SceneMemory
 from oddsight.live.session import Session
 from oddsight.live.settings import LIVE
@@ -27,6 +32,8 @@ from oddsight.pipeline.masking import Mask
 from oddsight.pipeline.model_registry import ModelRegistry
 from oddsight.pipeline.models import models_for
 from oddsight.pipeline.networks import Networks
+from oddsight.recording.recorder import Recorder
+from oddsight.store.state import State
 
 log = logging.getLogger(__name__)
 
@@ -40,32 +47,51 @@ class SharedParts:
     """Frozen ones. With none, each camera learns for itself."""
     sink: EventSink
     zone: ZoneInfo
+    state: State
+    refits: Executor
+    wake: Callable[[], None]
+    """Says that a frame is waiting."""
 
 
 class Camera:
     """Only the holder of its lock changes its session and counts. Others read them, and may set `site`."""
 
     def __init__(
-        self,
-        name: str,
-        feed: Feed,
-        registry: ModelRegistry,
-        recognition_config: RecognitionConfig | None,
-        site: SiteFile,
-        shared: SharedParts,
+        self, name: str, plan: CameraPlan, site: SiteFile, shared: SharedParts, earlier: Camera | None
     ) -> None:
-        self.name, self.feed, self.registry = name, feed, registry
-        self.recognition_config, self._shared = recognition_config, shared
+        """It goes on with the models and the recording of an `earlier` camera of its name, which must be closed."""
+        self.name, self.plan, self.recognition_config, self._shared = name, plan, plan.recognition, shared
+        self.recorder: Recorder = earlier.recorder if earlier else Recorder(shared.state.recordings, name, "off")
+        self.recorder.mode = site.site.record_of(name)
+        own_recorder = None if plan.second_source else self.recorder
+        self.feed = Feed(name, plan.source, plan.playback, shared.zone, shared.wake, own_recorder)
+        self.second_stream = plan.second_source and SecondStream(
+            name, plan.second_source, self.recorder, lambda: self.feed.size
+        )
+        # A replay waits for each refit, so that it gives the same events every time.
+        refits = None if self.feed.is_replay else shared.refits
+        self.registry: ModelRegistry = earlier.registry if earlier else ModelRegistry(shared.state.folder, name, refits)
         self.site = site
         """A new one takes effect with the next frames."""
         self.session: Session | None = None
         self.faults = Faults(name, shared.sink, shared.zone, self.picture)
-        self.scene_memory = SceneMemory(registry.folder / "scene.safetensors")
-        self.problem = ""
+        self.scene_memory = SceneMemory(self.registry.folder / "scene.safetensors")
+        self.problem = self._misfit = ""
+        self._applied: SiteFile | None = None
+        self._is_closed = False
         self.analysed = self.dropped = 0
         self._lag_s = 0.0
         self._rates = FrameRates()
         self._lock = threading.Lock()
+
+    @property
+    def readers(self) -> list[Reader]:
+        return [self.feed, self.second_stream] if self.second_stream else [self.feed]
+
+    def retry_now(self) -> None:
+        """For when the login was mended on the camera, and not here."""
+        for reader in self.readers:
+            reader.retry_now()
 
     @property
     def waiting_since_s(self) -> float | None:
@@ -80,6 +106,8 @@ class Camera:
     def work(self) -> None:
         """Analyse all that is waiting."""
         with self._lock:
+            if self._is_closed:
+                return
             connection = self.feed.connections[0]
             is_closed = connection.closed  # Read first: after that, no frame is added.
             waiting = [connection.waiting.popleft() for _ in range(len(connection.waiting))]
@@ -97,6 +125,7 @@ class Camera:
 
     def close(self) -> None:
         with self._lock:
+            self._is_closed = True
             try:
                 self._end_session()
             except Exception as error:
@@ -119,12 +148,19 @@ class Camera:
 
     def tick(self) -> None:
         """About once a second."""
+        if self._is_closed:
+            return
         feed, problem = self.feed, self.problem
         is_silent = time.monotonic() - feed.heard_s > LIVE.offline_after_s and not feed.finished
         cause = feed.problem or "it is silent"
         self.faults.set("offline", is_silent, f"No picture for {LIVE.offline_after_s:g} s: {cause}")
-        self.faults.set("failing", bool(problem), f"Its frames cannot be analysed: {problem}")
+        reason = f"Its frames cannot be analysed: {problem}" if problem else self._misfit
+        self.faults.set("failing", bool(reason), reason)
         self._rates.add(feed.frames, self.analysed, self.dropped + feed.dropped)
+
+    @property
+    def recording_problem(self) -> str:
+        return self.recorder.problem or (self.second_stream.problem if self.second_stream else "")
 
     def health(self) -> dict[str, Any]:
         session, feed = self.session, self.feed
@@ -140,7 +176,9 @@ class Camera:
         return {
             "name": self.name,
             "state": state,
-            "problem": self.problem or feed.problem,
+            "problem": self.problem or feed.problem or self._misfit,
+            "record": self.recorder.mode,
+            "recording_problem": self.recording_problem,
             "learned": round(progress, 3),
             **self._rates.report(),
             "lag_s": round(self._lag_s, 2),
@@ -163,7 +201,7 @@ class Camera:
 
     def _analyse(self, connection: Connection, items: list[MotionResult | SkippedFrame]) -> None:
         session = self.session or self._start_session(connection, _time_of(items[0]))
-        if session.site is not self.site:
+        if self._applied is not self.site:
             self._reconfigure(session)
         period_s = self._analysis_period_s()
         for item in items:
@@ -192,15 +230,37 @@ class Camera:
         frames = FrameOptions.of(self.recognition_config, Mask(), guards_objects=True).stage(
             self._shared.networks, connection.size
         )
-        self.session = Session(clip, connection, frames, self._shared.sink, self.site, self._models(connection))
+        site, models = self._fitted_site(connection.size), self._models(connection)
+        self.session = Session(clip, connection, frames, self._shared.sink, site, models, self.recorder)
         self.session.recall(self.scene_memory.arrays)
         self._view = ViewWatch(self.registry, self.faults, self.site.site.watch.frozen_s)
         self._view.set_rules(self.site.site.cameras[self.name])
         return self.session
 
     def _reconfigure(self, session: Session) -> None:
-        session.reconfigure(self.site, self._models(session.connection))
+        session.reconfigure(self._fitted_site(session.connection.size), self._models(session.connection))
         self._view.set_rules(self.site.site.cameras[self.name])
+
+    def drawn_size(self, size: Size) -> Size:
+        """The resolution that its points in the site file are for, while the picture has `size`."""
+        entry = self.site.site.cameras[self.name]
+        points = entry.pixel_points()
+        return entry.size or (self.registry.notes.drawn_size(repr(points), size) if points else size)
+
+    def _fitted_site(self, size: Size) -> SiteFile:
+        """Zones follow a picture of the same shape. In any other they are off, and all else goes on."""
+        site = self._applied = self.site
+        drawn = self.drawn_size(size)
+        try:
+            site = scaled(site, self.name, drawn, size) if drawn != size and has_same_shape(drawn, size) else site
+            site.check_size(self.name, size)
+            site.ground(self.name, size)
+            fits = has_same_shape(drawn, size)
+        except SettingError:
+            fits = False
+        cause = f"Its zones, lines and calibration are off, since they do not fit its picture of {size[0]}x{size[1]}."
+        self._misfit = "" if fits else f"{cause} Draw them again under Cameras."
+        return site if fits else without_drawing(site, self.name)
 
     def _models(self, connection: Connection) -> list[Model]:
         own = self.registry.model(connection.size)  # It also holds the view, which is checked under any model.

@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -38,8 +39,9 @@ class _Submitted:
 class EventDispatcher:
     """The `EventSink` of all cameras."""
 
-    def __init__(self, state: State, workers: list[DeliveryWorker], page_url: str | None) -> None:
-        self._workers, self._page_url = workers, page_url
+    def __init__(self, state: State, workers: Callable[[], list[DeliveryWorker]], page_url: str | None) -> None:
+        """`workers` gives the present ones."""
+        self._workers, self.page_url = workers, page_url
         self._events, self._outbox = Events(state.database, state.node), Outbox(state.database, state.node)
         self.archiver = Archiver(state)
         self._waiting: queue.Queue[_Submitted | None] = queue.Queue(_MOST_UNSTORED)
@@ -93,7 +95,7 @@ class EventDispatcher:
 
     def message(self, kind: routing.MessageType, entry: Entry) -> Json:
         key = entry.event.id
-        link = {"link": f"{self._page_url.rstrip('/')}/#events/{key}"} if self._page_url else {}
+        link = {"link": f"{self.page_url.rstrip('/')}/#events/{key}"} if self.page_url else {}
         return {"type": kind, "id": key, "delivery": uuid.uuid4().hex, "event": entry.as_json()} | link
 
     def _run(self) -> None:
@@ -148,7 +150,7 @@ class EventDispatcher:
         """A destination that has heard of an event gets its follow-ups. Any other hears once the event qualifies."""
         addressed: list[tuple[DeliveryWorker, routing.MessageType]] = []
         untold = []
-        for worker in self._workers:
+        for worker in self._workers():
             if worker.key not in entry.told:
                 if routing.wants(worker.route, entry.event):
                     untold.append(worker)

@@ -1,28 +1,28 @@
-"""One camera's reader: connects, decodes and gates frames into a bounded queue, and tries again for ever."""
+"""One camera's reader: connects, decodes and gates frames into a bounded queue."""
 
-import logging
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from oddsight.core.errors import InputError
 from oddsight.core.frame import Size
 from oddsight.detection.motion import MotionGate, MotionResult, SkippedFrame
 from oddsight.formats.pre_roll import PreRollBuffer
 from oddsight.formats.recording_starts import starts_of
-from oddsight.formats.streams import Stream
+from oddsight.formats.segments import SegmentFile
+from oddsight.formats.streams import Stream, StreamSource
 from oddsight.formats.video import Video
 from oddsight.formats.video_files import probe
+from oddsight.live.readers import Reader
 from oddsight.live.settings import LIVE
+from oddsight.recording.recorder import Recorder
 
 _MOST_WAITING_PX, _FEWEST_WAITING, _MOST_WAITING = 60_000_000, 8, 128
-log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -43,61 +43,65 @@ class Connection:
     """Of the last frame that was read."""
 
 
-class Feed:
+@dataclass(frozen=True)
+class Playback:
+    """How a file is played. At a `speed` other than 1 it waits for the analysis, so that no frame is dropped."""
+
+    loops: bool
+    speed: float
+
+
+class Feed(Reader):
     def __init__(
-        self, camera: str, source: str | Path, zone: ZoneInfo, loops: bool, speed: float, wake: Callable[[], None]
+        self,
+        camera: str,
+        source: StreamSource | Path,
+        playback: Playback,
+        zone: ZoneInfo,
+        wake: Callable[[], None],
+        recorder: Recorder | None,
     ) -> None:
-        """At a `speed` other than 1 a file waits for the analysis, so that no frame is dropped."""
-        self._camera, self._source, self._zone, self._loops, self._wake = camera, source, zone, loops, wake
-        self._speed = speed if isinstance(source, Path) else 1.0
+        super().__init__(camera)
+        self._source, self._zone, self._loops, self._wake = source, zone, playback.loops, wake
+        self._recorder = recorder
+        self._speed = playback.speed if isinstance(source, Path) else 1.0
         self.is_replay = self._speed != 1
         self.connections: deque[Connection] = deque()
-        self.problem, self.finished = "", False
+        self.size: Size | None = None
+        """Of its last connection."""
         self.frames = self.dropped = self.connects = 0
         self.heard_s = time.monotonic()
         self._next_start_s: float | None = None
         self._open: Connection | None = None
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=f"read {camera}", daemon=True)
 
     def start(self) -> None:
         self.heard_s = time.monotonic()
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._stop.set()
-
-    def join(self) -> None:
-        self._thread.join(10)
+        super().start()
 
     def _run(self) -> None:
         try:
-            self._read_for_ever()
+            super()._run()
         finally:
             self._close()
 
-    def _read_for_ever(self) -> None:
-        while not self._stop.is_set():
-            problem = "the stream ended"
-            if time.monotonic() - self.heard_s > LIVE.offline_after_s:
-                self._close()
-            try:
-                with Video(self._source) if isinstance(self._source, Path) else Stream(self._source) as video:
-                    self._read(video)
-                if isinstance(self._source, Path):
-                    self._close()
-                    if self._loops:
-                        continue
-                    self.finished = True
-                    return
-            except InputError as error:
-                problem = str(error)
-            except Exception as error:  # Its text may hold the address, and with that a password.
-                problem = f"it cannot be read ({type(error).__name__})"
-            if problem != self.problem and not self._stop.is_set():
-                log.warning("Camera %s: %s. Trying again.", self._camera, problem)
-            self.problem = problem
-            self._stop.wait(LIVE.reconnect_s)
+    def _read_once(self) -> str:
+        if time.monotonic() - self.heard_s > LIVE.offline_after_s:
+            self._close()
+        with Video(self._source) if isinstance(self._source, Path) else Stream(self._source) as video:
+            paced = not isinstance(video, Stream) or video.is_recorded
+            connection, offset_s = self._connection_for(video, is_live=not paced)
+            with closing(video.copy_to(lambda t: self._open_segment(connection, offset_s, t))):
+                self._read(video, connection, offset_s, paced)
+        if not isinstance(self._source, Path):
+            return "the stream ended"
+        self._close()
+        self.finished = not self._loops
+        return ""
+
+    def _open_segment(self, connection: Connection, offset_s: float, t: float) -> SegmentFile | None:
+        if self._recorder is None or self._stop.is_set():
+            return None
+        return self._recorder.open_segment(connection.start.timestamp() + offset_s, t, connection.size, connection.name)
 
     def _stated_start(self, path: Path) -> datetime | None:
         return None if self._next_start_s else starts_of([probe(path)], self._zone, None, [])[path]
@@ -111,7 +115,8 @@ class Feed:
     def _connection_for(self, video: Video, is_live: bool) -> tuple[Connection, float]:
         """The open one if this video can go on from it, or else a new one; and the time in it of the video's start."""
         earlier, silent_s = self._open, time.monotonic() - self.heard_s
-        if earlier and earlier.last_index >= 0 and is_live and earlier.size == video.size:
+        is_back = is_live and silent_s <= LIVE.offline_after_s
+        if earlier and earlier.last_index >= 0 and is_back and earlier.size == video.size:
             offset_s = earlier.last_t + silent_s
             pre_roll = video.record(LIVE.pre_roll_s, earlier.pre_roll, offset_s)
             if pre_roll is earlier.pre_roll:
@@ -131,12 +136,11 @@ class Feed:
         self.connections.append(self._open)
         return self._open, 0.0
 
-    def _read(self, video: Video) -> None:
+    def _read(self, video: Video, connection: Connection, offset_s: float, paced: bool) -> None:
         begun_s, is_file = time.monotonic(), isinstance(self._source, Path)
-        paced = is_file or getattr(video, "is_recorded", False)
-        connection, offset_s = self._connection_for(video, is_live=not paced)
         most = min(max(_MOST_WAITING_PX // math.prod(video.size), _FEWEST_WAITING), _MOST_WAITING)
-        self.problem, self.connects = "", self.connects + 1
+        self._connected()
+        self.size, self.connects = video.size, self.connects + 1
         first_index, checked_s, earliest_s = connection.last_index + 1, offset_s, math.inf
         for frame in video.frames():
             if first_index:

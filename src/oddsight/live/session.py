@@ -27,6 +27,7 @@ from oddsight.pipeline.models import context_for
 from oddsight.pipeline.preparation import TrackPreparer, video_tracks
 from oddsight.recording import snapshots
 from oddsight.recording.evidence import ClipRequest
+from oddsight.recording.recorder import RecordedExcerpt, Recorder
 from oddsight.store.rows import Stretch
 
 
@@ -41,7 +42,9 @@ class Session:
         sink: EventSink,
         site: SiteFile,
         models: Sequence[Model],
+        recorder: Recorder,
     ) -> None:
+        self._recorder = recorder
         self.connection, self._clip, self._frames, self._sink = connection, clip, frames, sink
         self._in_own_view = True
         self._pipeline = CameraPipeline(self._configure(site, models))
@@ -131,6 +134,8 @@ class Session:
         return snapshots.jpeg(*shown, self.privacy, event, before) if shown else None
 
     def _keep(self, tracks: Tracks) -> None:
+        origin_s = self.connection.start.timestamp()
+        self._recorder.note_activity(origin_s + tracks["t"][0], origin_s + tracks["t"][-1])
         self._unstored.append(tracks)
         self._recent.append(tracks)
         while self._recent and self._recent[0]["t"][-1] < self.now_s - LIVE.pre_roll_s:
@@ -150,9 +155,16 @@ class Session:
     def _request_clips(self) -> None:
         for event, start_s, end_s in self._clips.due(self.now_s, self.site.site.watch):
             tracks = pl.concat([self._pipeline.context.recording.tracks, *self._recent], how="diagonal_relaxed")
-            excerpt = self.connection.pre_roll.excerpt()
-            self._sink.archive(ClipRequest(event, excerpt, start_s, end_s, tracks, self.privacy))
+            excerpt = self._recorded(start_s, end_s) or self.connection.pre_roll.excerpt()
+            self._sink.archive(ClipRequest(event, excerpt, self.connection.size, start_s, end_s, tracks, self.privacy))
         self.connection.pre_roll.analysed_s = self.now_s
+
+    def _recorded(self, start_s: float, end_s: float) -> RecordedExcerpt | None:
+        """Under a privacy mode the boxes must fit the very frames that were analysed."""
+        if self.privacy != "none":
+            return None
+        connection, needed_s = self.connection, start_s + self.site.site.watch.before_s
+        return self._recorder.excerpt(connection.name, connection.start.timestamp(), (start_s, end_s), needed_s)
 
     def _store_tracks(self, is_last: bool) -> None:
         assert self._stored

@@ -28,6 +28,9 @@ class LiveSettings:
     stretch_s: float = 30.0
     """How often tracks are stored."""
     reconnect_s: float = 1.0
+    login_retry_s: float = 300.0
+    longest_login_retry_s: float = 3600.0
+    """The wait after a refused login doubles. Recorders lock an address for half an hour after five to seven."""
     clock_drift_s: float = 1.0
     clock_check_s: float = 60.0
     """A camera's clock is set again if it has drifted from the wall's by `clock_drift_s`, checked this often."""

@@ -1,54 +1,55 @@
 """A site's cameras, store and destinations, started and stopped together."""
 
-import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import datetime
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 import filelock
 
+from oddsight.analysers.actions.config import RecognitionConfig
 from oddsight.analysers.trajectory import BatchModel, Forecaster
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.site import Site
 from oddsight.formats.atomic import remove_leftovers
 from oddsight.formats.cache import trim_cache
 from oddsight.formats.site_file import SiteFile
-from oddsight.formats.streams import is_stream
 from oddsight.formats.video import Video
 from oddsight.live import housekeeping
 from oddsight.live.camera import Camera, SharedParts
-from oddsight.live.destinations import destinations_of
+from oddsight.live.camera_plan import CameraPlan, plan_of
+from oddsight.live.destinations import Destinations, destinations_of
 from oddsight.live.dispatcher import EventDispatcher
-from oddsight.live.feed import Feed
 from oddsight.live.health import camera_event
 from oddsight.live.site_editor import SiteEditor
-from oddsight.notify.delivery import DeliveryWorker
-from oddsight.notify.mqtt import Broker
-from oddsight.notify.transports import Undelivered
+from oddsight.live.upkeep import Upkeep
 from oddsight.pipeline.frame_stage import FrameOptions
 from oddsight.pipeline.masking import Mask
-from oddsight.pipeline.model_registry import ModelRegistry
 from oddsight.pipeline.models import load_models
 from oddsight.pipeline.networks import Networks
-from oddsight.store import retention
 from oddsight.store.accounts import Accounts
-from oddsight.store.database import StoreError
 from oddsight.store.events import Events
 from oddsight.store.outbox import Outbox
 from oddsight.store.rows import Entry
-from oddsight.store.state import State, expanded
+from oddsight.store.secrets import expanded
+from oddsight.store.state import State
 
 MOST_CAMERAS = 256
-_TIDY_S, _TRIM_S = 300.0, 10
-log = logging.getLogger(__name__)
+_TRIM_S, _STOP_WITHIN_S = 10, 4.0
+PARTS = ("site", "store", "delivery", "clips", "recording", "retention", "learning", "reviews")
+
+
+class Problem(NamedTuple):
+    part: str
+    """One of `PARTS`."""
+    text: str
 
 
 class Watcher:
@@ -58,20 +59,16 @@ class Watcher:
         self, site: SiteFile, networks: Networks, zone: ZoneInfo, speed: float = 1.0, recognition: bool = True
     ) -> None:
         self.site, self.networks, self.zone, self._started_with = site, networks, zone, site.site
-        if not 0 < len(site.site.cameras) <= MOST_CAMERAS:
-            raise SettingError(f"{site.path}: cameras: it needs 1 to {MOST_CAMERAS}, each with a source")
-        sources = {name: _source(site, name) for name in site.site.cameras}
-        if speed != 1 and not any(isinstance(source, Path) for source in sources.values()):
-            raise SettingError("--speed would have no effect: it is for files, and every source is a live stream")
         folders = [site.path.parent / folder for folder in site.site.watch.models]
-        stored, recognition_config = load_models(folders, {}, networks.encoders, recognition)
-        self._models = [one.model for one in stored]
+        stored, self._recognition = load_models(folders, {}, networks.encoders, recognition)
+        self._models, self._speed = [one.model for one in stored], speed
         if any(isinstance(model, BatchModel) for model in self._models):
             raise SettingError(f"{site.path}: watch.models: track-vae scores finished tracks, so it cannot run live")
         self.cameras: dict[str, Camera] = {}
-        self._check(site)
-        destinations = destinations_of(site, lambda event: self.dispatcher.picture(event))
-        self._broker = next((one.transport for one in destinations if isinstance(one.transport, Broker)), None)
+        """Replaced and never changed, so any thread may read it."""
+        plans = self._check(site)
+        if speed != 1 and not any(isinstance(plan.source, Path) for plan in plans.values()):
+            raise SettingError("--speed would have no effect: it is for files, and every source is a live stream")
         self.state = State(site)
         self.state.create()
         self._lock = filelock.FileLock(self.state.folder / "lock", timeout=0, thread_local=False)
@@ -84,105 +81,157 @@ class Watcher:
         trim_cache()
         database, node = self.state.database, self.state.node
         self.events, self.outbox, self.accounts = Events(database, node), Outbox(database, node), Accounts(database)
-        self.workers = [
-            DeliveryWorker(one.name, one.identity, one.route, one.transport, self.outbox) for one in destinations
-        ]
-        self.dispatcher = EventDispatcher(self.state, self.workers, site.site.watch.url)
-        self.editor = SiteEditor(site, self._check, self._apply)
-        self._work, self._stop = threading.Condition(), threading.Event()
-        shared = SharedParts(networks, self._models, self.dispatcher, zone)
-        self._busy: set[Camera] = set()
+        self.destinations = Destinations(self.outbox, lambda event: self.dispatcher.picture(event))
+        self.dispatcher = EventDispatcher(self.state, lambda: self.destinations.workers, site.site.watch.url)
+        self.editor, self._upkeep = SiteEditor(site, self._check, self._apply), Upkeep(self.state, self.events)
+        self._work, self._stop, self._changing = threading.Condition(), threading.Event(), threading.RLock()
         self._refits = ThreadPoolExecutor(1, "refit")
-        for name, entry in site.site.cameras.items():
-            feed = Feed(name, sources[name], zone, entry.loop, speed, self._wake)
-            own = recognition_config and recognition_config.under(site.site, name)
-            # A replay waits for each refit, so that it gives the same events every time.
-            registry = ModelRegistry(self.state.folder, name, None if feed.is_replay else self._refits)
-            self.cameras[name] = Camera(name, feed, registry, own, site, shared)
-        analysis_threads = min(max((os.cpu_count() or 2) // 2, 2), 8, len(self.cameras))
+        self._shared = SharedParts(networks, self._models, self.dispatcher, zone, self.state, self._refits, self._wake)
+        self._busy: set[Camera] = set()
+        self._prepared: set[str] = set()
+        """The fingerprints of the recognition whose networks are loaded."""
+        analysis_threads = min(max((os.cpu_count() or 2) // 2, 2), 8)
         jobs: list[Callable[[], None]] = [*[self._analyse] * analysis_threads, self._monitor, self._maintain]
         self._threads = [threading.Thread(target=job, name=job.__name__, daemon=True) for job in jobs]
 
     def __enter__(self) -> Self:
         self.networks.prepare()
-        configs = (camera.recognition_config for camera in self.cameras.values())
-        for config in {config.fingerprint: config for config in configs if config}.values():
-            FrameOptions.of(config, Mask(), guards_objects=False).prepare()
-        feeds = [camera.feed for camera in self.cameras.values()]
-        for part in (*filter(None, [self._broker]), *self.workers, self.dispatcher, *self._threads, *feeds):
-            part.start()  # type: ignore[attr-defined]
+        plans = self._plans(self.site)
+        if not plans and self._recognition:  # So that the first camera from the page does not wait for them.
+            self._prepare(self._recognition.under(self.site.site, None))
+        self.cameras = {name: self._camera(name, plan, self.site, None) for name, plan in plans.items()}
+        self.destinations.apply(self.site)
+        self.dispatcher.start()
+        self._upkeep.recover(list(self.cameras.values()), self.site.site.watch, self.dispatcher.archive)
+        for thread in self._threads:
+            thread.start()
+        for camera in self.cameras.values():
+            for reader in camera.readers:
+                reader.start()
         return self
 
     def __exit__(self, *failure: object) -> None:
         """In the order in which work flows, so that what was found is stored and, if it can be, sent."""
-        cameras = list(self.cameras.values())
         with ExitStack() as last:
             last.callback(self._lock.release)
             last.callback(self.state.database.close)
-            for camera in cameras:
-                camera.feed.stop()
-            for camera in cameras:
-                camera.feed.join()
             self._stop.set()
+            with self._changing:
+                _stop_reading(self.cameras.values())
             for thread in self._threads:
                 thread.join(30)
-            for camera in cameras:
+            for camera in self.cameras.values():
                 camera.close()
-                self._save_models(camera)
+                self._upkeep.save(camera)
             self._refits.shutdown(wait=False, cancel_futures=True)
             self.dispatcher.stop()
-            for step in (DeliveryWorker.stop, DeliveryWorker.join):
-                for worker in self.workers:
-                    step(worker)
-            if self._broker:
-                self._broker.stop()
+            for camera in self.cameras.values():
+                camera.recorder.writer.stop()
+            self.destinations.stop()
 
     @property
     def is_alive(self) -> bool:
         return self.dispatcher.is_alive and all(thread.is_alive() for thread in self._threads)
 
-    def problems(self) -> list[str]:
-        found = [self.editor.problem]
-        if _fixed_part(self.site.site) != _fixed_part(self._started_with):
-            found.append("Some changes to the site file wait for a restart")
-        found += [self.dispatcher.store_problem, self.dispatcher.archiver.problem]
-        found += [f"{worker.name}: {worker.problem}" for worker in self.workers if worker.problem]
-        return [problem for problem in found if problem]
+    def problems(self) -> list[Problem]:
+        """Whatever stops alerts, learning, retention or recording. A camera with no picture has its own state."""
+        dispatcher, destinations = self.dispatcher, self.destinations
+        found = [Problem("site", self.editor.problem)]
+        if late := [
+            key for key, value in _fixed_part(self.site.site).items() if value != _fixed_part(self._started_with)[key]
+        ]:
+            found.append(Problem("site", f"A change of {' and '.join(late)} waits for a restart"))
+        found += [Problem("store", dispatcher.store_problem), Problem("clips", dispatcher.archiver.problem)]
+        found += [Problem(part, text) for (part, _), text in self._upkeep.problems.items()]
+        for worker in destinations.workers:
+            found.append(Problem("delivery", (text := destinations.problem_of(worker)) and f"{worker.name}: {text}"))
+        for name, camera in self.cameras.items():
+            found.append(Problem("recording", (text := camera.recording_problem) and f"{name} is not recorded: {text}"))
+        return [problem for problem in found if problem.text]
 
-    def send_test(self, user: str) -> dict[str, str]:
-        """Straight to every destination, whatever its filters. Returns how each went."""
-        camera = next(iter(self.cameras.values()))
-        event = camera_event(camera.name, "test", f"{user} pressed the test button", datetime.now(self.zone))
-        self.dispatcher.keep_picture(event.id, camera.picture())
-        results = {}
-        for worker in self.workers:
-            try:
-                worker.send(self.dispatcher.message("test", Entry(event, open=False)))
-                results[worker.name] = "delivered"
-            except Undelivered as error:
-                results[worker.name] = str(error)
-        return results
+    def send_test(self, user: str, only: str | None = None) -> dict[str, str]:
+        """Straight to every destination, or to the one of that key, whatever its filters. Returns how each went."""
+        camera = next(iter(self.cameras.values()), None)
+        reason = f"{user} pressed the test button"
+        event = camera_event(camera.name if camera else "Oddsight", "test", reason, datetime.now(self.zone))
+        self.dispatcher.keep_picture(event.id, camera.picture() if camera else None)
+        workers = [one for one in self.destinations.workers if only in (None, one.name.partition("#")[0])]
+        return {one.name: one.test(self.dispatcher.message("test", Entry(event, open=False))) for one in workers}
 
-    def _check(self, site: SiteFile) -> None:
+    def _plans(self, site: SiteFile) -> dict[str, CameraPlan]:
+        return {name: plan_of(site, name, self._speed, self._recognition) for name in site.site.cameras}
+
+    def _check(self, site: SiteFile) -> dict[str, CameraPlan]:
+        if len(site.site.cameras) > MOST_CAMERAS:
+            raise SettingError(f"{site.path}: cameras: there may be at most {MOST_CAMERAS}")
+        plans = self._plans(site)
+        destinations_of(site, lambda event: None)
+        if site.site.watch.database:
+            expanded(site.site.watch.database, site, "watch.database")
+        for name in site.site.cameras:
+            self._check_drawing(site, name, plans[name])
+        return plans
+
+    def _check_drawing(self, site: SiteFile, name: str, plan: CameraPlan) -> None:
+        entry, camera = site.site.cameras[name], self.cameras.get(name)
+        size = entry.size
+        if camera and not size and entry.pixel_points() != camera.site.site.cameras[name].pixel_points():
+            size = camera.feed.size
+        if not (camera or size) and isinstance(plan.source, Path):
+            with Video(plan.source) as video:
+                size = video.size
+        if size:
+            site.check_size(name, size)
+        calibrated = site.ground(name, size)
         forecasts = any(isinstance(model, Forecaster) for model in self._models)
-        for name, entry in site.site.cameras.items():
-            session = self.cameras[name].session if name in self.cameras else None
-            if session:
-                site.check_size(name, session.connection.size)
-            calibrated = site.ground(name, session.connection.size if session else entry.size)
-            for key, rule in entry.rules():
-                if rule.units == "metres" and not calibrated:
-                    raise site.error(name, key, "it is in metres, which needs a calibration under `ground`")
-                if getattr(rule, "approach_chance", None) and not forecasts:
-                    raise site.error(name, f"{key}.approach_chance", "it needs a dcmu model in watch.models")
-                if getattr(rule, "kind", None) == "protected" and not self.networks.pose:
-                    raise site.error(name, key, "it needs a pose model, to see hands")
+        for key, rule in entry.rules():
+            if rule.units == "metres" and not calibrated:
+                raise site.error(name, key, "it is in metres, which needs a calibration under `ground`")
+            if getattr(rule, "approach_chance", None) and not forecasts:
+                raise site.error(name, f"{key}.approach_chance", "it needs a dcmu model in watch.models")
+            if getattr(rule, "kind", None) == "protected" and not self.networks.pose:
+                raise site.error(name, key, "it needs a pose model, to see hands")
 
     def _apply(self, site: SiteFile) -> None:
-        self.site = site
-        for name, camera in self.cameras.items():
-            if name in site.site.cameras and _own_part(site.site, name) != _own_part(camera.site.site, name):
-                camera.site = site
+        """Cameras whose plan is the same go on, with their tracks and their open events."""
+        plans = self._plans(site)
+        for plan in plans.values():
+            self._prepare(plan.recognition)
+        with self._changing:
+            if self._stop.is_set():
+                return
+            self.destinations.apply(site)
+            self.site, self.dispatcher.page_url, earlier = site, site.site.watch.url, self.cameras
+            self.cameras = {name: camera for name, camera in earlier.items() if camera.plan == plans.get(name)}
+            for name, camera in self.cameras.items():
+                camera.recorder.mode = site.site.record_of(name)
+                if _own_part(site.site, name) != _own_part(camera.site.site, name):
+                    camera.site = site
+            self._end([camera for name, camera in earlier.items() if name not in self.cameras], plans)
+            new = {
+                name: self._camera(name, plans[name], site, earlier.get(name)) for name in plans - self.cameras.keys()
+            }
+            self.cameras = {name: (self.cameras | new)[name] for name in plans}
+            for camera in new.values():
+                for reader in camera.readers:
+                    reader.start()
+
+    def _end(self, cameras: list[Camera], plans: dict[str, CameraPlan]) -> None:
+        _stop_reading(cameras)
+        for camera in cameras:
+            camera.close()
+            self._upkeep.save(camera)
+            if camera.name not in plans:
+                self._upkeep.retire(camera)
+
+    def _camera(self, name: str, plan: CameraPlan, site: SiteFile, earlier: Camera | None) -> Camera:
+        self._prepare(plan.recognition)
+        return Camera(name, plan, site, self._shared, earlier)
+
+    def _prepare(self, config: RecognitionConfig | None) -> None:
+        if config and config.fingerprint not in self._prepared:
+            FrameOptions.of(config, Mask(), guards_objects=False).prepare()
+            self._prepared.add(config.fingerprint)
 
     def _wake(self) -> None:
         with self._work:
@@ -209,63 +258,31 @@ class Watcher:
             if second % _TRIM_S == 0:
                 housekeeping.return_free_memory()
             self.editor.reload()
+            broker = self.destinations.broker
             for camera in self.cameras.values():
                 camera.tick()
-                if self._broker:
-                    self._broker.report(camera.name, camera.health()["state"])
+                if broker:
+                    broker.report(camera.name, camera.health()["state"])
 
     def _maintain(self) -> None:
-        tidied_s = -_TIDY_S
         while not self._stop.wait(1):
-            for camera in self.cameras.values():
-                if camera.registry.is_due_for_saving and not self._stop.is_set():
-                    self._save_models(camera)
-                if camera.is_private:
-                    with suppress(OSError):  # The archiver reports a full disk.
-                        camera.scene_memory.erase_pictures()
-            if time.monotonic() - tidied_s > _TIDY_S:
-                tidied_s, watch, state = time.monotonic(), self.site.site.watch, self.state
-                with suppress(StoreError, OSError):  # The dispatcher reports these.
-                    retention.tidy(state.database, state.node, state.clips, watch.keep_days, 1e9 * watch.keep_gb)
-
-    def _save_models(self, camera: Camera) -> None:
-        try:
-            with suppress(StoreError):  # The dispatcher reports that.
-                confirmed = self.events.reviewed(["confirmed"], camera.name)
-                camera.registry.unlearn([(event["clip"], event["tracks"]) for event in confirmed])
-            with suppress(OSError):  # The archiver reports a full disk, and the model goes on in memory.
-                camera.registry.save()
-                camera.save_scene()
-        except Exception:
-            log.exception("Camera %s could not save what it has learned.", camera.name)
+            with self._changing:
+                self._upkeep.run_once(list(self.cameras.values()), self.site.site.watch)
 
 
-def _source(site: SiteFile, name: str) -> str | Path:
-    """A stream's address, or a file that is known to open."""
-    entry = site.site.cameras[name]
-    if not entry.source:
-        raise site.error(name, "source", "`watch` needs one: an rtsp:// or http:// address, a device or a file")
-    source = expanded(entry.source, site, f"cameras.{name}.source").strip()
-    if is_stream(source):
-        return source
-    path = site.path.parent / source
-    if "://" in source or not path.is_file():  # It may be a mistyped address, so it is not repeated.
-        raise site.error(name, "source", "it is neither an rtsp:// or http:// address, nor a device, nor a file")
-    try:
-        with Video(path) as video:
-            size = video.size
-    except InputError as error:
-        raise site.error(name, "source", error) from error
-    site.check_size(name, size)
-    return path
+def _stop_reading(cameras: Iterable[Camera]) -> None:
+    readers, until_s = [reader for camera in cameras for reader in camera.readers], time.monotonic() + _STOP_WITHIN_S
+    for reader in readers:
+        reader.stop()
+    for reader in readers:
+        reader.join(max(until_s - time.monotonic(), 0))
 
 
 def _own_part(site: Site, name: str) -> tuple[Any, ...]:
     return site.cameras[name], site.watch, site.priority
 
 
-def _fixed_part(site: Site) -> tuple[Any, ...]:
-    """What is read only at the start."""
-    cameras = {name: (entry.source, entry.loop, site.recognition(name)) for name, entry in site.cameras.items()}
-    watch = site.watch.model_dump(include={"state", "database", "clips", "url", "models"})
-    return cameras, watch, site.mqtt, site.webhooks, site.notify, site.timezone
+def _fixed_part(site: Site) -> dict[str, Any]:
+    """What is read only at the start, by its key."""
+    watch = {f"watch.{key}": getattr(site.watch, key) for key in ("state", "database", "clips", "models")}
+    return watch | {"timezone": site.timezone}

@@ -26,11 +26,15 @@ class _Queued:
     message: Json | None
 
 
+def key_of(identity: str) -> str:
+    return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
 class DeliveryWorker:
     def __init__(self, name: str, identity: str, route: Route, transport: Transport, outbox: Outbox) -> None:
         """`identity` outlasts a reordering of the site file, so that stored messages reach the right destination."""
         self.name, self.route, self.transport, self._outbox = name, route, transport, outbox
-        self.key = hashlib.sha256(identity.encode()).hexdigest()[:16]
+        self.key = key_of(identity)
         self.problem, self.delivered = "", 0
         self._queue = deque(_Queued(ticket, None) for ticket in outbox.tickets(self.key))
         self._finished: deque[Ticket] = deque()
@@ -53,6 +57,16 @@ class DeliveryWorker:
         with self._sending:
             self.transport.send(message)
 
+    def test(self, message: Json) -> str:
+        """Send it at once, and say how that went."""
+        try:
+            self.send(message)
+        except Undelivered as error:
+            self.problem = str(error)
+            return self.problem
+        self.problem = ""
+        return "delivered"
+
     def stop(self) -> None:
         self._stop.set()
         self._wake.set()
@@ -71,7 +85,7 @@ class DeliveryWorker:
                     self.problem, retry_s = "", _FIRST_RETRY_S
             except Exception as error:
                 self._complain(error)
-                self._stop.wait(retry_s)
+                self._stop.wait(max(retry_s, error.retry_after_s) if isinstance(error, Undelivered) else retry_s)
                 retry_s = min(2 * retry_s, self.transport.longest_retry_s)
             self._remove_finished()
             if is_last_round:

@@ -1,14 +1,18 @@
 """How one message reaches a webhook or a phone. MQTT is in `mqtt`."""
 
+import copy
 import hashlib
 import hmac
 import json
 import logging
 import re
+import socket
+import ssl
 import tempfile
 import time
 from collections.abc import Callable
 from datetime import datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -20,14 +24,19 @@ from oddsight.store.rows import Json
 
 _LONGEST_RETRY_S, _TIMEOUT_S = 8.0, 10.0
 _REFUSALS = (400, 413, 415, 422)
+_REDIRECTS, _MOST_REDIRECTS = (307, 308), 5
+"""After any other, HTTP sends a GET with no message."""
+_LONGEST_RETRY_AFTER_S = 3600.0
+_TARGET_LISTS = ("targets", "topics", "channels", "rooms", "phones", "contacts", "recipients")
+"""Where Apprise's services keep those to whom they send one request each."""
 
 
 class Undelivered(Exception):
     """Its text holds no address, since those hold secrets."""
 
-    def __init__(self, cause: str, refused: bool = False) -> None:
+    def __init__(self, cause: str, refused: bool = False, retry_after_s: float = 0.0) -> None:
         super().__init__(cause)
-        self.refused = refused
+        self.retry_after_s, self.refused = retry_after_s, refused
         """Whether the fault is this message's, so that it must not hold up the others for ever."""
 
 
@@ -45,7 +54,11 @@ class Webhook:
     def __init__(self, url: str, secret: str) -> None:
         if not re.match(r"https?://[^\s/]", url, re.I):
             raise ValueError("it must begin with http:// or https://")
-        self._url, self._secret, self._client = url, secret.encode(), httpx.Client(timeout=_TIMEOUT_S)
+        self._url, self._secret = url, secret.encode()
+        try:
+            self._client = httpx.Client(timeout=_TIMEOUT_S)
+        except ValueError:
+            raise ValueError("a proxy in the environment is not http://, https:// or socks5://") from None
 
     def send(self, message: Json) -> None:
         body, stamp = json.dumps(message).encode(), str(int(time.time()))
@@ -56,22 +69,79 @@ class Webhook:
             "Oddsight-Signature": f"sha256={signature}",
         }
         try:
-            with self._client.stream("POST", self._url, content=body, headers=headers) as response:
-                status = response.status_code
+            response = self._post(body, headers)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Undelivered(type(error).__name__) from None
-        if not 200 <= status < 300:
-            raise Undelivered(f"it answered {status}", refused=status in _REFUSALS)
+            raise Undelivered(connection_problem(error)) from None
+        if not response.is_success:
+            status = response.status_code
+            raise Undelivered(f"it answered {status}", status in _REFUSALS, _retry_after_s(response))
+
+    def _post(self, body: bytes, headers: dict[str, str]) -> httpx.Response:
+        request = self._client.build_request("POST", self._url, content=body, headers=headers)
+        for _ in range(_MOST_REDIRECTS):
+            (response := self._client.send(request, stream=True)).close()
+            if not (response.status_code in _REDIRECTS and response.next_request):
+                return response
+            if (request.url.scheme, response.next_request.url.scheme) == ("https", "http"):
+                raise Undelivered("it redirects to an address with no encryption")
+            request = response.next_request
+        raise Undelivered("it redirects too often")
+
+
+def _retry_after_s(response: httpx.Response) -> float:
+    """The header has seconds, or a date."""
+    text = response.headers.get("Retry-After", "").strip()
+    try:
+        wait_s = int(text) if text.isdigit() else parsedate_to_datetime(text).timestamp() - time.time()
+    except ValueError:
+        return 0.0
+    return min(max(wait_s, 0), _LONGEST_RETRY_AFTER_S)
+
+
+def connection_problem(error: BaseException) -> str:
+    """In words, and without the address."""
+    match error:
+        case ssl.SSLCertVerificationError():
+            return f"its certificate is refused: {error.verify_message.rstrip('.')}"
+        case ssl.SSLError():
+            return "that port does not speak TLS"
+        case socket.gaierror():
+            return "no host has that name"
+        case ConnectionRefusedError():
+            return "nothing listens at that port"
+        case TimeoutError() | httpx.TimeoutException():
+            return "it does not answer"
+        case OSError(strerror=str(cause)):
+            return cause
+    earlier = error.__cause__ or error.__context__
+    return connection_problem(earlier) if earlier else type(error).__name__
+
+
+def notifiers(url: str, picture_of: Callable[[str], bytes | None]) -> list[Notifier]:
+    """One for each target of an Apprise address, so that one that refuses neither holds up nor repeats the others."""
+    logging.getLogger("apprise").disabled = True  # It logs addresses.
+    if not (services := apprise.Apprise()).add(url):
+        raise ValueError("Apprise does not know this kind of address, or a part of it is missing")
+    return [Notifier(single, picture_of) for service in services for single in _one_for_each_target(service)]
+
+
+def _one_for_each_target(service: apprise.NotifyBase) -> list[apprise.NotifyBase]:
+    lists = {name: value for name, value in vars(service).items() if name in _TARGET_LISTS and isinstance(value, list)}
+    singles = []
+    for name, targets in lists.items():
+        for target in targets:
+            vars(single := copy.copy(service)).update({other: [] for other in lists} | {name: [target]})
+            singles.append(single)
+    # Its length is the count of its requests. Some services reach all their targets with one.
+    return singles if 1 < len(service) == len(singles) else [service]
 
 
 class Notifier:
     every_step, longest_retry_s = False, 30.0
 
-    def __init__(self, url: str, picture_of: Callable[[str], bytes | None]) -> None:
-        logging.getLogger("apprise").disabled = True  # It logs addresses.
-        self._service, self._picture_of = apprise.Apprise(), picture_of
-        if not self._service.add(url):
-            raise ValueError("Apprise does not know this kind of address, or a part of it is missing")
+    def __init__(self, service: apprise.NotifyBase, picture_of: Callable[[str], bytes | None]) -> None:
+        self._service, self._picture_of = apprise.Apprise(service), picture_of
+        self._has_several_targets = len(service) > 1
 
     def send(self, message: Json) -> None:
         event = message["event"]
@@ -87,7 +157,8 @@ class Notifier:
             attach = str(path) if jpeg and all(one.attachment_support for one in self._service) else None
             kind = apprise.NotifyType.FAILURE if event["severity"] == "critical" else apprise.NotifyType.WARNING
             if not self._service.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT, attach=attach):
-                raise Undelivered("the service did not take it")
+                # With several targets some may have taken it, so it must not be repeated for ever.
+                raise Undelivered("the service did not take it", refused=self._has_several_targets)
 
 
 def _other_dangers(event: Json) -> list[str]:

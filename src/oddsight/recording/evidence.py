@@ -7,12 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from oddsight.core.findings import Event
-from oddsight.core.frame import Frame
+from oddsight.core.frame import Frame, Size
 from oddsight.core.settings import Privacy
 from oddsight.core.tracks import BOX, Tracks
 from oddsight.formats.atomic import staged_file
 from oddsight.formats.pre_roll import Excerpt
 from oddsight.recording import clips, drawing
+from oddsight.recording.recorder import RecordedExcerpt
 from oddsight.recording.viewport import Viewport
 from oddsight.store.rows import Json
 
@@ -23,7 +24,9 @@ _BOX_STEP_S, _LEAD_S = 0.1, 1.0
 @dataclass(frozen=True)
 class ClipRequest:
     event: Event
-    excerpt: Excerpt
+    excerpt: Excerpt | RecordedExcerpt
+    size: Size
+    """Of the pictures that its boxes are in."""
     start_s: float
     end_s: float
     tracks: Tracks
@@ -31,7 +34,7 @@ class ClipRequest:
 
 
 def write_evidence(request: ClipRequest, path: Path) -> Json | None:
-    """Return what the page needs to draw over it, or None if the pre-roll has no picture of that time."""
+    """Return what the page needs to draw over it, or None if there is no picture of that time."""
     frames, privacy = request.excerpt.frames_between(request.start_s, request.end_s), request.privacy
     if (first := next(frames, None)) is None:
         return None
@@ -49,8 +52,9 @@ def write_evidence(request: ClipRequest, path: Path) -> Json | None:
     involved = tracks.filter(pl.col("track").is_in(request.event.tracks)).sort("t")
     involved = involved.filter(pl.struct("track", pl.col("t") // _BOX_STEP_S).is_first_distinct())
     boxes = involved.select((pl.col("t") - first.t).round(2), "track", pl.col(BOX).round().cast(pl.Int32)).rows()
-    return {"start": first.t, "size": first.size, "privacy": privacy, "boxes": boxes}
+    return {"start": first.t, "size": request.size, "privacy": privacy, "boxes": boxes}
 
 
 def _full_viewport(frame: Frame) -> Viewport:
-    return Viewport.of_view(frame.size, longest_side_px=min(max(frame.size), _LONGEST_SIDE_PX))
+    longest_side_px = max(round(frame.size[0] * frame.pixel_aspect), frame.size[1])
+    return Viewport.of_view(frame.size, frame.pixel_aspect, min(longest_side_px, _LONGEST_SIDE_PX))

@@ -23,7 +23,7 @@ def write_calibration_picture(path: Path, bgr: np.ndarray, ground: Ground, camer
     size = bgr.shape[1], bgr.shape[0]
     viewport = Viewport(size, np.zeros(2), np.ones(2), on_plan=False)
     thickness = max(size[0] // 1200, 1)
-    edges = [viewport.pixels(edge) for edge in _grid(ground, np.array(size))]
+    edges = [viewport.pixels(edge) for edge in grid_edges(ground, np.array(size))]
     with_grid = bgr.copy()
     cv2.polylines(with_grid, edges, False, _GRID_BGR, thickness, cv2.LINE_AA)
     canvas = cv2.addWeighted(with_grid, 0.65, bgr, 0.35, 0)
@@ -57,7 +57,7 @@ def is_calibration_picture(path: Path) -> bool:
     return False
 
 
-def _grid(ground: Ground, size: np.ndarray) -> np.ndarray:
+def grid_edges(ground: Ground, size: np.ndarray) -> np.ndarray:
     """The edges of the squares that are in view, and large enough to see."""
     lattice = np.stack(np.meshgrid(*[np.linspace(0, 1, 30)] * 2), axis=2).reshape(-1, 2)
     places = ground.floor(lattice * size)

@@ -45,6 +45,8 @@ def _decoy() -> str:
 class Accounts:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._last_holders: dict[str, tuple[User, float]] = {}
+        """By their tokens' digests, with when each expires."""
 
     def everyone(self) -> list[User]:
         with self._database.reading() as connection:
@@ -62,11 +64,13 @@ class Accounts:
             connection.execute(users.delete().where(users.c.name == name))
             connection.execute(users.insert().values(name=name, role=role, password_hash=hashed))
             _require_admin(connection)
+        self._last_holders.clear()
 
     def remove(self, name: str) -> None:
         with self._database.writing() as connection:
             connection.execute(users.delete().where(users.c.name == name))
             _require_admin(connection)
+        self._last_holders.clear()
 
     def verified(self, name: str, password: str) -> User | None:
         with self._database.reading() as connection:
@@ -86,14 +90,23 @@ class Accounts:
     def log_out(self, token: str) -> None:
         with self._database.writing() as connection:
             connection.execute(logins.delete().where(logins.c.token_hash == _digest(token)))
+        self._last_holders.pop(_digest(token), None)
 
     def holder(self, token: str) -> User | None:
-        query = (
-            sa.select(users).join(logins).where(logins.c.token_hash == _digest(token), logins.c.expires_s > time.time())
-        )
+        digest = _digest(token)
+        query = sa.select(users, logins.c.expires_s).join(logins).where(logins.c.token_hash == digest)
         with self._database.reading() as connection:
             row = connection.execute(query).first()
-        return User(row.name, row.role) if row else None
+        if row:
+            self._last_holders[digest] = User(row.name, row.role), row.expires_s
+        else:
+            self._last_holders.pop(digest, None)
+        return self.last_holder(token)
+
+    def last_holder(self, token: str) -> User | None:
+        """As of when the store was last asked about it."""
+        user, expires_s = self._last_holders.get(_digest(token), (None, 0.0))
+        return user if expires_s > time.time() else None
 
 
 def _require_admin(connection: sa.Connection) -> None:

@@ -1,7 +1,7 @@
 """Opens the store, and brings it up to this release's schema."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from alembic.util import CommandError
 from oddsight.core.errors import OddsightError, SettingError
 
 _MIGRATION_LOCK = 0x0DD5167
+_LOCK_WAIT_MS = 2000
 
 
 class StoreError(OddsightError):
-    """The database is full, locked or out of reach."""
+    """The database is full, damaged, locked or out of reach."""
 
 
 class Database:
@@ -30,6 +31,7 @@ class Database:
         if not (self._is_sqlite or url.drivername.startswith("postgres")):
             raise SettingError("watch.database: write it as postgresql://user:password@host/name")
         if self._is_sqlite:
+            _keep_private(Path(url.database or ""))
             self._engine = sa.create_engine(url, connect_args={"timeout": 10}, hide_parameters=True, pool_size=20)
             sa.event.listen(self._engine, "connect", _prepare_sqlite)
         else:
@@ -44,8 +46,12 @@ class Database:
     def reading(self) -> Iterator[sa.Connection]:
         try:
             with self._engine.begin() as connection:
+                if not self._is_sqlite:  # For each transaction, since a pooler refuses options at the start.
+                    connection.exec_driver_sql(f"SET LOCAL lock_timeout = {_LOCK_WAIT_MS}")
                 yield connection
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError) as error:
+        except sa.exc.IntegrityError, sa.exc.DataError:  # The fault is the query's, and waiting would not mend it.
+            raise
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             raise StoreError(f"the store: {str(getattr(error, 'orig', error)).splitlines()[0]}") from None
 
     @contextmanager
@@ -65,6 +71,7 @@ class Database:
         try:
             with self.writing() as connection:
                 if not self._is_sqlite:
+                    connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
                     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
@@ -72,6 +79,15 @@ class Database:
             raise SettingError(f"the store was made by a newer Oddsight; upgrade ({error})") from error
         except sa.exc.DatabaseError as error:
             raise StoreError(f"the store: {str(error.orig).splitlines()[0]}") from None
+
+
+def _keep_private(path: Path) -> None:
+    """SQLite gives its log the mode of the database."""
+    with suppress(OSError):  # If it cannot be opened either, that is reported.
+        if not path.exists():
+            path.touch(0o600)
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{path}{suffix}").chmod(0o600)
 
 
 def _prepare_sqlite(connection: Any, _: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from oddsight.core.findings import Event
 from oddsight.events.settings import EVENTS
 from oddsight.store.database import Database
 from oddsight.store.outbox import Ticket, add_message
@@ -68,6 +69,25 @@ class Events:
         with self._database.reading() as connection:
             rows = connection.execute(query).all()
         return [Entry(event_of(row.event), True, row.marks, row.told, row.suppressed_by) for row in rows]
+
+    def spans_s(self, camera: str, written_since_s: float) -> list[tuple[float, float]]:
+        """Since 1970. A camera's own fault may last for weeks, so only its beginning counts."""
+        query = sa.select(events.c.time_s, events.c.event).where(
+            events.c.camera == camera, (events.c.written_s >= written_since_s) | (events.c.open == sa.true())
+        )
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all()
+        return [(start_s, start_s + (one["end"] - one["start"]) * bool(one["clip"])) for start_s, one in rows]
+
+    def latest_without_clips(self, within_s: float) -> list[Event]:
+        """Of those that were written that long before the last one."""
+        own = events.c.node == self._node
+        last_s = sa.select(sa.func.max(events.c.written_s)).where(own).scalar_subquery()
+        query = sa.select(events.c.event).where(
+            own, events.c.written_s >= last_s - within_s, events.c.clip.is_(None), events.c.review != "merged"
+        )
+        with self._database.reading() as connection:
+            return [event_of(one) for one in connection.scalars(query) if one["clip"]]
 
     def attach_clip(self, event: str, facts: Json, size_bytes: int) -> bool:
         with self._database.writing() as connection:

@@ -25,7 +25,9 @@ class Ticket(NamedTuple):
 def add_message(connection: sa.Connection, node: str, route: str, message: Json) -> Ticket:
     written_s = time.time()
     insertion = outbox.insert().values(node=node, route=route, message=message, written_s=written_s)
-    return Ticket(connection.execute(insertion.returning(outbox.c.id)).scalar_one(), written_s)
+    key = connection.execute(insertion).inserted_primary_key  # SQLite has RETURNING only since 3.35.
+    assert key
+    return Ticket(key[0], written_s)
 
 
 class Outbox:

@@ -29,6 +29,20 @@ def _remove_files(folder: Path, ids: list[str]) -> None:
             path.unlink(missing_ok=True)
 
 
+def stored_bytes(database: Database, node: str) -> int:
+    """Of clips and tracks."""
+    with database.reading() as connection:
+        return _stored_bytes(connection, node)
+
+
+def _stored_bytes(connection: sa.Connection, node: str) -> int:
+    totals = (
+        sa.select(sa.func.sum(events.c.clip_bytes)).where(events.c.clip_bytes > 0, events.c.node == node),
+        sa.select(sa.func.sum(tracks.c.bytes)).where(tracks.c.node == node),
+    )
+    return sum(int(connection.scalar(total) or 0) for total in totals)
+
+
 def tidy(database: Database, node: str, folder: Path, keep_days: float, keep_bytes: float) -> None:
     """Each machine tidies what it stored. Rows go before their files, so that no event names a file that is gone."""
     now_s = time.time()
@@ -37,9 +51,8 @@ def tidy(database: Database, node: str, folder: Path, keep_days: float, keep_byt
     while True:
         old = sa.select(events.c.id).where(expendable, events.c.written_s < oldest_s).limit(_BATCH)
         with database.writing() as connection:
-            gone = list(
-                connection.scalars(events.delete().where(expendable, events.c.id.in_(old)).returning(events.c.id))
-            )
+            gone = list(connection.scalars(old.with_for_update()))
+            connection.execute(events.delete().where(events.c.id.in_(gone)))
         _remove_files(folder, gone)
         if len(gone) < _BATCH:
             break
@@ -52,11 +65,7 @@ def tidy(database: Database, node: str, folder: Path, keep_days: float, keep_byt
         tracks.c.node == node, tracks.c.bytes > 0
     )
     with database.reading() as connection:
-        totals = (
-            sa.select(sa.func.sum(events.c.clip_bytes)).where(events.c.clip_bytes > 0, events.c.node == node),
-            sa.select(sa.func.sum(tracks.c.bytes)).where(tracks.c.node == node),
-        )
-        excess = sum(int(connection.scalar(total) or 0) for total in totals) - keep_bytes
+        excess = _stored_bytes(connection, node) - keep_bytes
         lacking = 2 * RESERVE_BYTES - shutil.disk_usage(folder).free
         if excess <= 0 and lacking <= 0:
             return

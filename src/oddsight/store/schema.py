@@ -76,6 +76,17 @@ tracks = Table(
     Column("parquet", LargeBinary),
     Index("tracks_by_age", "node", "written_s", "bytes"),
 )
+segments = Table(
+    "segments",
+    metadata,
+    Column("node", Text, primary_key=True),
+    Column("path", Text, primary_key=True),
+    *_required(Text, "camera"),
+    *_required(Double, "start_s", "end_s", "written_s"),
+    *_required(BigInteger, "bytes"),
+    Index("segments_by_age", "node", "written_s", "bytes"),
+    Index("segments_by_camera", "camera", "start_s"),
+)
 outbox = Table(
     "outbox",
     metadata,

@@ -1,35 +1,21 @@
 """Where a site keeps things: its state folder, its store and its clips."""
 
-import os
-import re
 import uuid
 from functools import cached_property
-from urllib.parse import quote
 
-from oddsight.core.errors import SettingError
 from oddsight.formats.atomic import staged_file
 from oddsight.formats.site_file import SiteFile
 from oddsight.store.database import Database
 from oddsight.store.rows import LOCAL_NODE
-
-
-def expanded(text: str, site: SiteFile, key: str) -> str:
-    """With each ${NAME} from the environment. A value that stands as a URL's user or password is quoted."""
-
-    def value(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise SettingError(f"{site.path}: {key}: the environment variable {match[1]} is not set")
-        in_login = re.search(r"://[^/@]*$", text[: match.start()]) and re.match(r"[^/]*@", text[match.end() :])
-        return quote(os.environ[match[1]], safe="") if in_login else os.environ[match[1]]
-
-    return re.sub(r"\$\{(\w+)\}", value, text)
+from oddsight.store.secrets import expanded, state_folder
 
 
 class State:
     def __init__(self, site: SiteFile) -> None:
         watch, beside = site.site.watch, site.path.absolute().parent
-        self.folder = beside / watch.state.expanduser()
+        self.folder = state_folder(site)
         self.clips = beside / watch.clips.expanduser() if watch.clips else self.folder / "clips"
+        self.recordings = self.folder / "recordings"
         self._place = expanded(watch.database, site, "watch.database") if watch.database else self.folder / "store.db"
 
     @property
@@ -39,6 +25,9 @@ class State:
     def create(self) -> None:
         for folder in (self.folder, self.clips):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name in ("clips", "normal", "recordings"):  # The state folder may be older, and open to others.
+            (self.folder / name).mkdir(exist_ok=True)
+            (self.folder / name).chmod(0o700)
 
     @cached_property
     def database(self) -> Database:

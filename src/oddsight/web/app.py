@@ -11,7 +11,7 @@ from oddsight.core.errors import InputError, OddsightError
 from oddsight.live.site_editor import Outdated
 from oddsight.live.watcher import Watcher
 from oddsight.store.accounts import User
-from oddsight.web import events_api, security, site_api
+from oddsight.web import events_api, security, setup_api, site_api
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _FOR_THE_LOGIN = ("login.js", "dom.js", "app.css", "style.css")
@@ -31,7 +31,7 @@ def application(watcher: Watcher) -> FastAPI:
     app.state.watcher, app.state.tries = watcher, security.Tries()
     app.add_middleware(security.Guard)
     private = APIRouter(dependencies=[Depends(security.logged_in)])
-    for router in (security.private, events_api.router, site_api.router):
+    for router in (security.private, events_api.router, site_api.router, setup_api.router):
         private.include_router(router)
 
     @private.get("/api/openapi.json", include_in_schema=False)

@@ -13,14 +13,19 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from oddsight.core.errors import InputError
 from oddsight.core.settings import Role
 from oddsight.live.watcher import Watcher
+from oddsight.store import first_password
 from oddsight.store.accounts import User, new_password
+from oddsight.store.database import StoreError
 
 COOKIE = "oddsight"
 _LOGIN_S = 14 * 86_400
 _TRIES_FROM_ADDRESS, _TRIES_AT_NAME, _TRIES_WITHIN_S, _MOST_COUNTED = 5, 10, 60.0, 10_000
 _MOST_BODY_BYTES = 1_000_000
+_HEALTH_PATHS = ("/api/status", "/metrics")
+"""They must be able to say that the store is down."""
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; "
     "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
@@ -49,7 +54,12 @@ def _token(request: Request) -> tuple[str, bool]:
 
 def visitor(request: Request, watcher: Watching) -> User | None:
     token = _token(request)[0]
-    return watcher.accounts.holder(token) if token else None
+    try:
+        return watcher.accounts.holder(token) if token else None
+    except StoreError:
+        if request.url.path in _HEALTH_PATHS and (user := watcher.accounts.last_holder(token)):
+            return user
+        raise
 
 
 def logged_in(request: Request, user: Annotated[User | None, Depends(visitor)]) -> User:
@@ -69,13 +79,13 @@ def logged_in(request: Request, user: Annotated[User | None, Depends(visitor)]) 
 Anyone = Annotated[User, Depends(logged_in)]
 
 
-def _admin(user: Anyone) -> User:
+def require_admin(user: Anyone) -> User:
     if user.role != "admin":
         raise HTTPException(403, "only an admin may do this")
     return user
 
 
-Admin = Annotated[User, Depends(_admin)]
+Admin = Annotated[User, Depends(require_admin)]
 
 
 class Tries:
@@ -139,7 +149,8 @@ class Credentials(BaseModel):
 
 
 class Account(BaseModel):
-    role: Role = "viewer"
+    role: Role | None = None
+    """By default a user keeps theirs, and a new one is a viewer."""
     password: str | None = Field(default=None, max_length=1000)
 
 
@@ -163,6 +174,12 @@ def _verified(request: Request, watcher: Watcher, name: str, password: str) -> U
         raise HTTPException(401, "wrong name or password")
     tries.forgive(address, name)
     return user
+
+
+@public.get("/login")
+def login_hint(watcher: Watching) -> dict[str, bool]:
+    """Whether the password that was made at the first start still holds."""
+    return {"first_password": first_password.path_of(watcher.state).is_file()}
 
 
 @public.post("/login")
@@ -190,6 +207,7 @@ def change_password(passwords: Passwords, request: Request, user: Anyone, watche
     """One's own. It ends all of one's logins and tokens."""
     _verified(request, watcher, user.name, passwords.old)
     watcher.accounts.put(user.name, user.role, passwords.new)
+    first_password.forget_if_changed(watcher.state, watcher.accounts)
 
 
 @private.post("/tokens")
@@ -204,9 +222,15 @@ def list_users(_: Admin, watcher: Watching) -> list[User]:
 
 
 @private.put("/users/{name}")
-def put_user(name: str, account: Account, _: Admin, watcher: Watching) -> dict[str, str]:
+def put_user(name: str, account: Account, user: Admin, watcher: Watching) -> dict[str, str]:
     """Add a user, or reset one. Without a password, one is made and returned."""
-    watcher.accounts.put(name, account.role, password := account.password or new_password())
+    if name == user.name and not account.password:  # The login would end before the new password could be read.
+        raise InputError("that is your own name; change your password instead")
+    roles = {one.name: one.role for one in watcher.accounts.everyone()}
+    watcher.accounts.put(
+        name, account.role or roles.get(name, "viewer"), password := account.password or new_password()
+    )
+    first_password.forget_if_changed(watcher.state, watcher.accounts)
     return {} if account.password else {"password": password}
 
 

@@ -1,7 +1,6 @@
 """Cameras and the site: health, pictures, what is drawn on them, and the alarm's switches."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Annotated, Any
 
 import prometheus_client
@@ -12,9 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from oddsight.core.watch_settings import AlertRate
 from oddsight.formats.pictures import encoded
 from oddsight.live.camera import Camera
-from oddsight.live.watcher import Watcher
+from oddsight.live.drawings import NO_FLOOR, drawing_of, floor_overlay, redrawing, require_plausible_floor
+from oddsight.live.watcher import PARTS, Problem, Watcher
 from oddsight.recording import drawing, snapshots
 from oddsight.store.database import StoreError
+from oddsight.store.rows import Json
 from oddsight.web.security import Admin, Watching
 
 router = APIRouter(tags=["site"])
@@ -33,7 +34,8 @@ class Drawing(BaseModel):
     """Keys as in the site file. Those left out stay as they are."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-    version: str
+    version: str | None
+    """Of the drawing that was changed. With null, whatever is there is replaced."""
     zones: dict[str, dict[str, Any]] = {}
     lines: dict[str, dict[str, Any]] = {}
     image: list[list[float]] = []
@@ -48,17 +50,27 @@ class Disarming(BaseModel):
 
 @router.get("/api/status")
 def status(watcher: Watching) -> dict[str, Any]:
-    waiting, site = watcher.outbox.waiting(), watcher.site.site
+    waiting, disarmed, problems = _stored_status(watcher)
     return {
         "cameras": [camera.health() for camera in watcher.cameras.values()],
         "destinations": [
-            {"name": one.name, "waiting": waiting.get(one.key, 0), "problem": one.problem} for one in watcher.workers
+            {"name": one.name, "waiting": waiting.get(one.key, 0), "problem": watcher.destinations.problem_of(one)}
+            for one in watcher.destinations.workers
         ],
-        "problems": watcher.problems(),
-        "disarmed": watcher.outbox.disarmed(),
-        "alerts_per_day": site.watch.alerts_per_day,
+        "problems": [problem.text for problem in problems],
+        "disarmed": disarmed,
+        "alerts_per_day": watcher.site.site.watch.alerts_per_day,
         "timezone": watcher.zone.key,
     }
+
+
+def _stored_status(watcher: Watcher) -> tuple[dict[str, int], Json | None, list[Problem]]:
+    """The messages that wait for each destination, the disarming, and the problems, of which the store may be one."""
+    problems = watcher.problems()
+    try:
+        return watcher.outbox.waiting(), watcher.outbox.disarmed(), problems
+    except StoreError as error:
+        return {}, None, [*(one for one in problems if one.part != "store"), Problem("store", str(error))]
 
 
 @router.get("/api/picture", response_class=Response)
@@ -69,20 +81,45 @@ def live_picture(camera: Named, overlays: bool = True) -> Response:
         raise HTTPException(404, "it has no picture now")
     _, viewport, canvas = snapshots.snapshot(*shown, session.privacy, session.involved)
     if overlays:
-        drawing.draw_rules(canvas, viewport, camera.site.site.cameras[camera.name], session.preparer.ground)
+        drawing.draw_rules(canvas, viewport, session.site.site.cameras[camera.name], session.preparer.ground)
     return Response(encoded(canvas), media_type="image/jpeg")
 
 
 @router.get("/api/drawing")
 def get_drawing(camera: Named, watcher: Watching) -> dict[str, Any]:
-    return watcher.editor.drawing(camera.name)
+    """`drawn_size` is the resolution that its points are for, also where the site file states none."""
+    size = camera.feed.size
+    return drawing_of(watcher.editor.document, camera.name) | {"drawn_size": size and camera.drawn_size(size)}
 
 
 @router.put("/api/drawing")
 def put_drawing(camera: Named, changes: Drawing, _: Admin, watcher: Watching) -> dict[str, Any]:
-    """Save to the site file, and apply at once. `version` is that of the drawing which was changed."""
-    watcher.editor.change(camera.name, changes.version, changes.model_dump(exclude_unset=True))
-    return watcher.editor.drawing(camera.name)
+    """Save to the site file, and apply at once."""
+    _previewed(camera, changes, watcher)
+    watcher.editor.change(redrawing(camera.name, changes.version, changes.model_dump(exclude_unset=True)))
+    return get_drawing(camera, watcher)
+
+
+@router.get("/api/drawing/floor")
+def get_floor(camera: Named, watcher: Watching) -> Json:
+    """The calibration's grid of metres, the shapes that are in metres, and each floor point's error."""
+    return _previewed(camera, Drawing(version=None), watcher)
+
+
+@router.post("/api/drawing/floor")
+def preview_floor(camera: Named, changes: Drawing, _: Admin, watcher: Watching) -> Json:
+    """The same, as it would be after these changes."""
+    return _previewed(camera, changes, watcher)
+
+
+def _previewed(camera: Camera, changes: Drawing, watcher: Watcher) -> Json:
+    site = watcher.editor.preview(redrawing(camera.name, None, changes.model_dump(exclude_unset=True)))
+    entry, present = site.site.cameras[camera.name], watcher.site.site.cameras[camera.name]
+    if not (size := entry.size or (camera.feed.size and camera.drawn_size(camera.feed.size))):
+        return NO_FLOOR
+    if entry.ground != present.ground:
+        require_plausible_floor(site, camera.name, size)
+    return floor_overlay(site, camera.name, size)
 
 
 @router.post("/api/disarm", status_code=204)
@@ -121,12 +158,15 @@ class _Metrics(prometheus_client.registry.Collector):
         yield CounterMetricFamily(
             "oddsight_skipped_clips", "Clips that could not be kept", watcher.dispatcher.archiver.skipped_clips
         )
-        with suppress(StoreError):
-            waiting = watcher.outbox.waiting()
-            family = GaugeMetricFamily("oddsight_outbox_messages", "Messages that wait", labels=["destination"])
-            for worker in watcher.workers:
-                family.add_metric([worker.name], waiting.get(worker.key, 0))
-            yield family
+        waiting, _, problems = _stored_status(watcher)
+        family = GaugeMetricFamily("oddsight_outbox_messages", "Messages that wait", labels=["destination"])
+        for worker in watcher.destinations.workers:
+            family.add_metric([worker.name], waiting.get(worker.key, 0))
+        yield family
+        family = GaugeMetricFamily("oddsight_problems", "What /api/status lists as problems", labels=["part"])
+        for part in PARTS:
+            family.add_metric([part], sum(problem.part == part for problem in problems))
+        yield family
 
 
 @router.get("/metrics", response_class=Response)

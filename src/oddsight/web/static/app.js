@@ -4,12 +4,13 @@ import * as cameras from "./cameras.js";
 import * as events from "./events.js";
 import * as live from "./live.js";
 import * as settings from "./settings.js";
+import * as setup from "./setup.js";
 
-const TABS = { live, events, cameras, settings };
+const TABS = { live, events, cameras, setup, settings };
 let tab;
 
 async function refresh() {
-  let problems;
+  let problems = [];
   try {
     session.status = await request("GET", "api/status");
     const { timezone, disarmed } = session.status;
@@ -20,14 +21,16 @@ async function refresh() {
     Object.assign($("#unreviewed"), { textContent: waiting.next ? "20+" : waiting.events.length, hidden: !waiting.events.length });
     await TABS[tab]?.refresh();
   } catch (error) {
-    problems = [`Oddsight does not answer (${error.message}). What you see is out of date.`];
+    problems.push(`Oddsight does not answer (${error.message}). What you see is out of date.`);
   }
   $("#problems").replaceChildren(...problems.map((text) => html("p", {}, text)));
 }
 
 async function route() {
   const [name, ...rest] = location.hash.slice(1).split("/");
-  tab = name in TABS ? name : "live";
+  const isAdmin = session.role === "admin";
+  const usual = isAdmin && !session.status.cameras.length ? "setup" : "live";
+  tab = Object.hasOwn(TABS, name) && (isAdmin || name !== "setup") ? name : usual;
   for (const other in TABS) {
     $(`#${other}`).hidden = other !== tab;
     $(`nav [href="#${other}"]`).toggleAttribute("aria-current", other === tab);

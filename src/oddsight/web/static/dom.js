@@ -7,7 +7,7 @@ function filled(element, attributes, children) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }
-  element.append(...children.flat().filter((child) => child != null && child !== false));
+  element.append(...children.flat(2).filter((child) => child != null && child !== false));
   return element;
 }
 export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
@@ -17,8 +17,16 @@ export const svg = (tag, attributes = {}, ...children) =>
 export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value));
 
 export async function request(method, path, body) {
-  const headers = { "Content-Type": "application/json", "X-CSRF-Token": session.csrf };
-  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body) });
+  const send = () => fetch(path, { method, headers: { "Content-Type": "application/json", "X-CSRF-Token": session.csrf }, body: body && JSON.stringify(body) });
+  let response = await send();
+  if (response.status === 403 && method !== "GET") {  // A login in another tab has replaced the cookie.
+    const me = await request("GET", "api/me");
+    if (me.name !== session.name) location.reload();
+    else if (me.csrf !== session.csrf) {
+      session.csrf = me.csrf;
+      response = await send();
+    }
+  }
   if (response.status === 401 && session.csrf && path !== "api/password") location.reload();
   if (!response.ok) {
     const { detail } = await response.json().catch(() => ({}));
@@ -46,3 +54,6 @@ export const BLANK = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/sv
 export const words = (name) => name.replaceAll("-", " ");
 export const when = (time, parts = { dateStyle: "medium", timeStyle: "medium" }) =>
   new Date(time).toLocaleString(undefined, { ...parts, timeZone: session.timezone });
+export const typed = (form) => Object.fromEntries(new FormData(form));
+export const fillTable = (selector, rows, empty) =>
+  $(selector).replaceChildren(...(rows.length ? rows : [[empty]]).map((cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)))));

@@ -15,6 +15,7 @@ function tile(name) {
   const figure = html("figure", { class: "card", onclick: () => figure.classList.toggle("large") }, picture, html("figcaption"));
   const next = () => {
     const camera = session.status.cameras.find((one) => one.name === name);
+    if (!figure.isConnected) return;
     if (document.hidden || $("#live").hidden || !camera?.size) return setTimeout(next, 300);
     picture.src = `api/picture?${query({ camera: name, at: Date.now() })}`;
   };
@@ -26,6 +27,12 @@ function tile(name) {
 }
 
 export function refresh() {
+  $("#no-cameras").hidden = session.status.cameras.length > 0;
+  for (const [name, figure] of tiles) {
+    if (session.status.cameras.some((one) => one.name === name)) continue;
+    figure.remove();
+    tiles.delete(name);
+  }
   for (const camera of session.status.cameras) {
     if (!tiles.has(camera.name)) tiles.set(camera.name, tile(camera.name));
     const figure = tiles.get(camera.name);

@@ -11,3 +11,4 @@ $("form").addEventListener("submit", async (event) => {
 });
 // A link in an e-mail arrives without the strict cookie, though the browser may well have it.
 request("GET", "api/me").then(() => location.reload(), () => {});
+request("GET", "api/login").then((hint) => ($("#first").hidden = !hint.first_password), () => {});

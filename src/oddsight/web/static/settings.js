@@ -1,28 +1,33 @@
 // The alarm's switches, suppressions and users.
-import { $, html, request, session, telling, toast, when, words } from "./dom.js";
+import { $, fillTable, html, request, session, telling, toast, typed, when, words } from "./dom.js";
 
-const table = (id, rows, empty) =>
-  $(id).replaceChildren(...(rows.length ? rows : [[empty]]).map((cells) => html("tr", {}, cells.map((cell) => html("td", {}, cell)))));
 const acting = (action) => telling(async (event) => (event.preventDefault(), await action(event.target), await open(), await session.refresh()));
 const remover = (text, path) => html("button", { class: "admin", onclick: acting(() => request("DELETE", path)) }, text);
-const typed = (form) => Object.fromEntries(new FormData(form));
+let users = [];
+
+async function putUser(name, role) {
+  const { password } = await request("PUT", `api/users/${encodeURIComponent(name)}`, { role });
+  $("#made").textContent = `The password of ${name} is ${password} and is shown only now.`;
+}
 
 export async function open() {
   $("#who").textContent = `Logged in as ${session.name} (${session.role})`;
-  table("#suppressions", (await request("GET", "api/suppressions")).map((one) => [
+  fillTable("#suppressions", (await request("GET", "api/suppressions")).map((one) => [
     html("a", { href: `#events/${one.event}` }, `${words(one.kind)} at ${one.camera}`),
     `${one.reviewer}, ${when(1000 * one.time_s)}`,
     1000 * one.expires_s > Date.now() ? `Until ${when(1000 * one.expires_s)}` : "Expired",
     `${one.suppressed} hidden`, remover("Undo", `api/suppressions/${one.event}`),
   ]), "None.");
-  const users = session.role === "admin" ? await request("GET", "api/users") : [];
-  table("#users", users.map((one) => [one.name, one.role, one.name !== session.name && remover("Remove", `api/users/${encodeURIComponent(one.name)}`)]));
+  users = session.role === "admin" ? await request("GET", "api/users") : [];
+  fillTable("#users", users.map((one) => [one.name, one.role, one.name !== session.name && html("span", { class: "tools" },
+    html("button", { onclick: acting(() => confirm(`End the logins of ${one.name}, and make a new password?`) && putUser(one.name)) }, "Reset password"),
+    remover("Remove", `api/users/${encodeURIComponent(one.name)}`))]));
 }
 
 export function refresh() {
   const { disarmed, destinations } = session.status;
   $("#armed").textContent = disarmed ? `Disarmed until ${when(1000 * disarmed.until_s)}. Fire and camera faults are still sent.` : "Armed.";
-  table("#destinations", destinations.map((one) => [one.name, `${one.waiting} waiting`, one.problem || "fine"]), "The site file names no destination.");
+  fillTable("#destinations", destinations.map((one) => [one.name, `${one.waiting} waiting`, one.problem || "fine"]), "Alerts go nowhere yet. An admin adds a phone under Set-up.");
 }
 
 for (const button of document.querySelectorAll("[data-minutes]")) {
@@ -33,8 +38,12 @@ $("#test").onclick = acting(async () => {
 });
 $("#new-user").onsubmit = acting(async (form) => {
   const name = typed(form).name.trim().toLowerCase();
-  const { password } = await request("PUT", `api/users/${encodeURIComponent(name)}`, { role: typed(form).role });
-  $("#made").textContent = `The password of ${name} is ${password} and is shown only now.`;
+  if (users.some((one) => one.name === name)) throw new Error(`There is a user named ${name} already.`);
+  await putUser(name, typed(form).role);
 });
-$("#password").onsubmit = acting((form) => request("POST", "api/password", typed(form)));
+$("#password").onsubmit = acting((form) => {
+  const { again, ...passwords } = typed(form);
+  if (again !== passwords.new) throw new Error("The two new passwords differ.");
+  return request("POST", "api/password", passwords);
+});
 $("#log-out").onclick = acting(() => request("POST", "api/logout"));

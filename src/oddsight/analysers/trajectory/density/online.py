@@ -13,7 +13,7 @@ from oddsight.analysers.trajectory import Scorer
 from oddsight.analysers.trajectory.density.model import Density, kept
 from oddsight.analysers.trajectory.density.paths import PathsSoFar, RowPaths
 from oddsight.analysers.trajectory.density.postures import Postures
-from oddsight.analysers.trajectory.density.samples import Memory, Sampler, objects_of, seed_of, units_of
+from oddsight.analysers.trajectory.density.samples import BODY_HEIGHTS, Memory, Sampler, objects_of, seed_of, units_of
 from oddsight.analysers.trajectory.density.scorer import DensityScorer
 from oddsight.analysers.trajectory.density.settings import ONLINE
 from oddsight.core.findings import Scored
@@ -75,7 +75,10 @@ class OnlineModel(Density):
         with self._lock:
             self.skip_to(recording.start_s)
             self._clip = clip
-            if units != self._memory.units:  # A calibration came or went, and speeds no longer compare.
+            has_learned_boxes = self._memory.units == BODY_HEIGHTS and (self._passages or self._new_samples)
+            if has_learned_boxes and "x1" in recording.tracks.columns:
+                units = BODY_HEIGHTS  # What was learned before a calibration came is worth more than metres.
+            if units != self._memory.units:  # Speeds no longer compare.
                 self._start_from(Memory(units))
                 self._first_clip = clip.name
         return _OnlineScorer(
