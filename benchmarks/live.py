@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -24,6 +25,9 @@ import scenes
 from servers import MediaMtx, Mosquitto, Receiver, WatchProcess, until
 
 _ZONE = 'zones.all = { kind = "restricted", polygon = [[0, 0], [640, 0], [640, 360], [0, 360]] }'
+_DOOR = 'zones.door = { kind = "restricted", polygon = [[333, 212], [500, 212], [500, 288], [333, 288]] }'
+_ENTERING_S = 1 + 2
+"""Halfway through the walk."""
 _FILL = """
 WITH RECURSIVE n(i) AS (SELECT :first UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :count),
     keyed AS (SELECT i, printf('%012x', i * 2654435761 % 281474976710597) AS id FROM n)
@@ -71,14 +75,13 @@ def cameras(options, scratch):
     """The last camera shows someone who steps into a zone every 26 s. Delays count from the start of its ffmpeg."""
     street = scenes.Street(options.data / "pets2009/s2l1.mp4")
     doors = [encoded(scratch, "door.mp4", street.crossing(after_s=21))]
-    entering_s = 1 + 2  # Halfway through the walk.
     for count in options.cameras:
         videos = [quarter_busy(options.data, scratch, index, count - 1) for index in range(count - 1)] + doors
         with MediaMtx() as server, Mosquitto() as broker:
             text = f'mqtt = {{ host = "127.0.0.1", port = {broker.port} }}\n'
             text += "".join(f'[cameras.c{at}]\nsource = "{server.address(at)}"\n{_ZONE}\n' for at in range(count - 1))
             text += f'[cameras.door]\nsource = "{server.address(count - 1)}"\n'
-            text += 'zones.door = { kind = "restricted", polygon = [[333, 212], [500, 212], [500, 288], [333, 288]] }\n'
+            text += f"{_DOOR}\n"
             broker.subscribe()
             with WatchProcess(site(scratch, text)) as watch:
                 client = watch.client()
@@ -92,7 +95,7 @@ def cameras(options, scratch):
                 time.sleep(options.seconds - 10)
                 health = client.get("/api/status").json()["cameras"]
                 cores = (cpu_s(watch.process) - used_s) / (time.time() - before_s)
-                entries_s = [fed_s + entering_s + 26 * turn for turn in range(1000)]
+                entries_s = [fed_s + _ENTERING_S + 26 * turn for turn in range(1000)]
                 heard = [(t, json.loads(payload)) for t, topic, payload in broker.heard if topic == "oddsight/events"]
                 heard_s = [
                     t for t, one in heard if (one["type"], one["event"]["zone"]) == ("new", "door") and t > fed_s + 20
@@ -106,6 +109,62 @@ def cameras(options, scratch):
                     *cost,
                     f"delays {delays_s}",
                 )
+
+
+def delay(options, scratch):
+    """At each of eight doors someone steps in every 26 s, in turn. Delays count from the start of each ffmpeg."""
+    video = encoded(scratch, "door.mp4", scenes.Street(options.data / "pets2009/s2l1.mp4").crossing(after_s=21))
+    with MediaMtx() as server, Mosquitto() as broker:
+        text = f'mqtt = {{ host = "127.0.0.1", port = {broker.port} }}\n'
+        text += "".join(f'[cameras.{at}]\nsource = "{server.address(at)}"\n{_DOOR}\n' for at in range(8))
+        broker.subscribe()
+        with WatchProcess(site(scratch, text)) as watch:
+            watch.client()
+            entered_s = []
+            for at in range(8):
+                server.feed(video, at)
+                entered_s.append(time.time() + _ENTERING_S)
+                time.sleep(26 / 8)
+            time.sleep(13 * 26)
+    heard = [(t, json.loads(payload)) for t, topic, payload in broker.heard if topic == "oddsight/events"]
+    entries = [
+        (t, int(one["event"]["camera"])) for t, one in heard if (one["type"], one["event"]["zone"]) == ("new", "door")
+    ]
+    delays_s = [(t - entered_s[camera] + 1) % 26 - 1 for t, camera in entries if t > entered_s[camera] + 20]
+    common.row(f"{len(delays_s)} entries", "median, 95th percentile, most", *np.percentile(delays_s, [50, 95, 100]))
+
+
+def recording(options, scratch):
+    """Eight still cameras, without and with a second stream of 1080p at 25 frames and 4 Mbit a second."""
+    small, large = encoded(scratch, "small.mp4", [np.full((360, 640, 3), 99, np.uint8)] * 50), scratch / "large.mp4"
+    encoding = ["-t", "8", "-vf", "scale=1920:1080,fps=25,noise=alls=6:allf=t", "-g", "50", "-preset", "veryfast"]
+    rate = ["-b:v", "4M", "-maxrate", "4M", "-bufsize", "4M", "-bf", "0"]
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-i", options.data / "pets2009/s2l1.mp4", *encoding, *rate, large], check=True
+    )
+    with MediaMtx() as server:
+        server.feed(small, "small"), server.feed(large, "large")
+        cores = []
+        for record in ("off", "all"):
+            text = f'watch = {{ record = "{record}", keep_gb = 0.15, frozen_s = 0 }}\n'
+            sources = f'source = "{server.address("small")}"\nrecord_source = "{server.address("large")}"\n'
+            path = site(scratch, text + "".join(f"[cameras.{at}]\n{sources}" for at in range(8)))
+            with WatchProcess(path, "--no-recognition") as watch:
+                client, most_bytes = watch.client(), 0
+                time.sleep(15)
+                before_s, used_s = time.time(), cpu_s(watch.process)
+                while time.time() - before_s < 45:
+                    with suppress(FileNotFoundError):
+                        most_bytes = max(most_bytes, sum(one.stat().st_size for one in path.parent.rglob("*.mkv")))
+                    time.sleep(0.2)
+                cores.append((cpu_s(watch.process) - used_s) / (time.time() - before_s))
+                common.row(
+                    record,
+                    f"{cores[-1]:.2f} cores",
+                    f"{most_bytes / 1e6:.0f} of 150 MB",
+                    client.get("/api/status").json()["problems"],
+                )
+    common.row("Share of a core for each stream", (cores[1] - cores[0]) / 8)
 
 
 def recovery(options, scratch):
@@ -129,7 +188,7 @@ def recovery(options, scratch):
 
 
 def kills(options, scratch):
-    """Both destinations are down for the first minute."""
+    """Each kill comes within a second of an event's opening. Both destinations are down for the first minute."""
     video, chance = (
         encoded(scratch, "door.mp4", scenes.Street(options.data / "pets2009/s2l1.mp4").crossing(0.2, 0)[:25]),
         random.Random(0),
@@ -138,12 +197,14 @@ def kills(options, scratch):
         text = f'mqtt = {{ host = "127.0.0.1", port = {broker.port} }}\n'
         text += f'webhooks = [{{ url = "http://{receiver.place}/hook", secret = "k" }}]\n'
         path = site(scratch, f'{text}[cameras.a]\nsource = "{video}"\nloop = true\n{_ZONE}')
-        flags, started_s, receiver.status = ("--no-recognition", "--no-pose", "--speed", "8"), time.time(), 503
+        flags, started_s, receiver.status = ("--no-recognition", "--no-pose"), time.time(), 503
         broker.subscribe()
         broker.stop()
         for _ in range(20):
-            with WatchProcess(path, *flags):
-                time.sleep(chance.uniform(0.5, 8))
+            with WatchProcess(path, *flags) as watch:
+                client = watch.client()
+                until(lambda: "oddsight_events_total 0.0" not in client.get("/metrics").text)  # noqa: B023
+                time.sleep(chance.uniform(0, 1))
             if receiver.status != 200 and time.time() - started_s > 60:
                 receiver.status = 200
                 broker.start()
@@ -157,7 +218,11 @@ def kills(options, scratch):
                     and not any(one["waiting"] for one in now["destinations"])
                 )
             )
-            time.sleep(1)
+            time.sleep(5)
+            listed = client.get("/api/events?limit=500").json()["events"]
+            common.row(
+                f"{len(listed)} events", f"{sum(covers_its_start(client, one, scratch) for one in listed)} clips"
+            )
         with sqlite3.connect(path.with_name("oddsight-state") / "store.db") as store:
             stored, whole = (
                 {row[0] for row in store.execute("SELECT id FROM events")},
@@ -170,6 +235,14 @@ def kills(options, scratch):
             common.row(
                 name, f"{len(stored)} events stored", f"{len(missing)} messages undelivered", f"store {whole[0]}"
             )
+
+
+def covers_its_start(client, event, scratch):
+    if not (facts := client.get(f"/api/events/{event['id']}").json()["video"]):
+        return False
+    (scratch / "clip.mp4").write_bytes(client.get(f"/api/events/{event['id']}/clip").content)
+    with Video(scratch / "clip.mp4") as video:
+        return facts["start"] - 0.01 <= event["start"] <= facts["start"] + max(frame.t for frame in video.frames())
 
 
 def memory(options, scratch):
@@ -228,7 +301,7 @@ def main():
     arguments.add_argument("--seconds", type=float, default=80)
     arguments.add_argument("--hours", type=float, default=24)
     arguments.add_argument("--quiet-s", type=float, default=1800)
-    common.run_parts(arguments, cameras, recovery, kills, memory, large_store)
+    common.run_parts(arguments, cameras, delay, recording, recovery, kills, memory, large_store)
 
 
 if __name__ == "__main__":

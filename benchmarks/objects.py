@@ -97,7 +97,7 @@ def trials(data, seed):
 
 def main():
     arguments = common.parser(__doc__)
-    arguments.add_argument("--seed", type=int, default=2, help="0 and 1 were used in development")
+    arguments.add_argument("--seed", type=int, default=4, help="0 to 3 were used in development")
     options, counts = arguments.parse_args(), Counter()
     with tempfile.TemporaryDirectory() as folder:
         for clip, change, pictures, box in trials(options.data, options.seed):

@@ -144,6 +144,7 @@ OWN = [
     ),
     ("watch stream.toml", "--speed 2", REFUSED),
     *(("watch stream.toml", option, REFUSED) for option in ("--port 99999", "--device cuda")),
+    *(("watch stream.toml", f"--{name} nonsense", REFUSED) for name in ("tls-cert", "tls-key", "trusted-proxy")),
     *(("watch stream.toml", option, REFUSED) for option in ("--detector missing.onnx", "--pose missing.tflite")),
     ("user stream.toml ann", "--role nobody", REFUSED),
     ("models", "--fetch dated.csv", REFUSED),

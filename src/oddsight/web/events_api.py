@@ -12,6 +12,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from starlette.background import BackgroundTask
 
 from oddsight.core.findings import Severity
+from oddsight.core.observations import SCENE
 from oddsight.core.settings import Explanation
 from oddsight.formats.examples import class_name
 from oddsight.formats.video import Video
@@ -114,7 +115,7 @@ def get_clip(found: Found, watcher: Watching) -> FileResponse:
 def get_explanation(found: Found, watcher: Watching, how: Explanation = "activation") -> FileResponse:
     """What the network looked at, as a clip, or as a picture for `filters`. The first request takes some seconds."""
     path, camera = _clip(found, watcher), watcher.cameras.get(found["camera"])
-    finding = next((one for one in found["findings"] if "box" in one), None)
+    finding = next((one for one in found["findings"] if "box" in one and one.get("source") != SCENE), None)
     if not (finding and camera and camera.recognition_config) or found["video"]["privacy"] != "none":
         raise HTTPException(404, "only a recognised incident whose clip is not anonymised can be explained")
     stem = path.with_name(f"{path.stem}-{how}")

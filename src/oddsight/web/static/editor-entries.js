@@ -6,7 +6,7 @@ const KINDS = ["restricted", "loitering", "protected", "ignore", "area", "walkab
 // `edited` is called when a value has changed, and `changed` when the fields themselves must.
 export function drawEntries(drawing, { changed, edited }) {
   const field = (text, attributes, change, isWide) =>
-    html("label", { class: isWide && "wide" }, text, html("input", { ...attributes, oninput: ({ target }) => (change(target.value, target), edited()) }));
+    html("label", { class: isWide && "whole-row" }, text, html("input", { ...attributes, oninput: ({ target }) => (change(target.value, target), edited()) }));
   const number = (text, value, change, required) =>
     field(text, { type: "number", step: "any", value, required }, (typed) => change(typed === "" ? undefined : Number(typed)));
   const choice = (text, values, rule, key, usual) => html("label", {}, text, html("select", { onchange: ({ target }) => ((rule[key] = target.value), edited()) },

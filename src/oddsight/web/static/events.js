@@ -112,7 +112,7 @@ async function drawDetail() {
   $("#detail").hidden = !event;
   if (!event) return;
   $("#detail").className = `panel ${event.severity}`;
-  const explainable = event.video?.privacy === "none" && event.findings.some((one) => one.box);
+  const explainable = event.video?.privacy === "none" && event.findings.some((one) => one.box && one.source !== "scene");
   const where = `${event.camera} · ${when(event.time)} · ${Math.round(event.end - event.start)} s`;
   part("player", [id, event.video?.start, event.kind], () => player(event));
   part("summary", [id, event.kind, event.review, event.open, event.reason, where], () =>
@@ -120,7 +120,8 @@ async function drawDetail() {
   part("verdict", [id], () => verdictForm(event));
   part("explain", [id, explainable], () => explainable && ["Why:", ...["activation", "contours", "saliency", "filters"].map((how) =>
     html("button", { onclick: telling(() => explain(event, how)) }, how))]);
-  part("why", [id], () => []);
+  const isAChange = Boolean(event.video) && event.findings[0]?.before != null;
+  part("why", [id, isAChange], () => isAChange && html("img", { src: `api/events/${id}/picture`, alt: "The place before and after" }));
   part("history", [id, event.findings.map((one) => one.reason), event.reviews], () => [
     ...event.findings.slice(0, event.findings.length > 1 ? 20 : 0).map((one) => html("li", {}, one.reason)),
     ...event.reviews.map((one) => html("li", {}, `${one.verdict} by ${one.reviewer}, ${when(1000 * one.time_s)} ${one.note}`))]);

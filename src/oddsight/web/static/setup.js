@@ -2,7 +2,7 @@
 import { $, fillTable, html, query, request, session, telling, toast, typed } from "./dom.js";
 import { stateOf } from "./live.js";
 
-const KINDS = { notify: "phone", webhooks: "webhook", mqtt: "MQTT broker" };
+const KINDS = { notify: "phone", webhooks: "webhook", mqtt: "broker" };
 const KEPT = "Stays as it is";
 const cameraForm = $("#camera-form"), destinationForm = $("#destination-form");
 const tested = new Set();
