@@ -72,12 +72,14 @@ class Events:
 
     def spans_s(self, camera: str, written_since_s: float) -> list[tuple[float, float]]:
         """Since 1970. A camera's own fault may last for weeks, so only its beginning counts."""
-        query = sa.select(events.c.time_s, events.c.event).where(
-            events.c.camera == camera, (events.c.written_s >= written_since_s) | (events.c.open == sa.true())
+        # The camera is left out of the query, or its index would be chosen, and all of its events read.
+        latest = sa.select(*events.c["camera", "time_s", "event"])
+        query = sa.union_all(
+            latest.where(events.c.written_s >= written_since_s), latest.where(events.c.open == sa.true())
         )
         with self._database.reading() as connection:
-            rows = connection.execute(query).all()
-        return [(start_s, start_s + (one["end"] - one["start"]) * bool(one["clip"])) for start_s, one in rows]
+            rows = [row for row in connection.execute(query) if row.camera == camera]
+        return [(start_s, start_s + (one["end"] - one["start"]) * bool(one["clip"])) for _, start_s, one in rows]
 
     def latest_without_clips(self, within_s: float) -> list[Event]:
         """Of those that were written that long before the last one."""
