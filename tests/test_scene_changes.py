@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from oddsight.analysers.frames import TrackedFrame
 from oddsight.analysers.scene.alerts import SceneAlerts
 from oddsight.analysers.scene.analyser import SceneAnalyser
 from oddsight.analysers.scene.habits import AlertBudget
+from oddsight.analysers.scene.people_down import PeopleDown
 from oddsight.core.frame import Frame
 from oddsight.core.observations import SCENE, Observation
 from oddsight.core.scene import People
@@ -103,6 +105,17 @@ def test_a_restart_keeps_the_background_unless_pictures_are_barred(with_pictures
     stored.save(with_pictures)
     (later := SceneAnalyser(context())).recall(SceneMemory(tmp_path / "scene").arrays)
     assert [one.signal for one in changes([room()] * 6, later)] == ["vanished"] * with_pictures
+
+
+@pytest.mark.parametrize(
+    ("width", "lying", "until_s"), [(150, [2] * 9, 39), (150, [2, 2, -4], 13), (58, [1.7] * 9, None)], ids=str
+)
+def test_lying_needs_more_proof_in_a_tall_box_and_ends_when_they_get_up(width, lying, until_s):
+    answers = iter(lying)
+    finder = PeopleDown(SimpleNamespace(embedding=lambda *_: None, log_odds=lambda *_: next(answers)))
+    person = People(np.array([7]), np.array([[50.0, 90, 50 + width, 190]]), has_track=np.ones(1, bool))
+    found = [one for t in range(40) for one in finder.update(TrackedFrame(Frame.of_picture(room(), t, t), person), [])]
+    assert max((one.end for one in found), default=None) == until_s
 
 
 def cue(direction, t, box=BOX, **facts):

@@ -160,11 +160,13 @@ class PeopleDownSettings:
     same_height_log_ratio: float = 0.3
     """Someone who has walked within that time, and kept their height to within this, stands."""
     least_px: float = 20
-    upright_shape: float = 0.55
+    upright_shapes: tuple[float, float] = (0.55, 0.8)
     spare_looks: float = 3
     upright_penalty: float = 1.5
-    """Someone whose box is narrower than that share of its height gets a look only if that many are left, and loses
-    these log-odds. From above they may well lie."""
+    """Someone whose box is narrower than the first share of its height gets a look only if that many are left, and
+    loses these log-odds. The loss ends at the second share. From above they may well lie."""
+    again_s: float = 10.0
+    """How often someone who is down is looked at again."""
     explained_share: float = 0.6
     same_iou: float = 0.5
     stirring_iou: float = 0.25
