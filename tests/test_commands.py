@@ -85,3 +85,7 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path):
 def test_the_output_never_replaces_an_input(tmp_path, cli):
     path = saved(tmp_path / "a.parquet", crowd(2))
     assert "would replace an input" in cli("track", path, "-o", path).stderr
+
+
+def test_nothing_is_said_at_the_exit_after_pytorch_was_used(process):
+    assert process("--version", before="import torch._dynamo").communicate()[1] == ""

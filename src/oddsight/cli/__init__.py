@@ -16,4 +16,7 @@ def main() -> None:
     try:
         app(prog_name="oddsight")
     finally:
-        gc.freeze()  # Python would otherwise search all that it has loaded for garbage before it exits.
+        # Python would otherwise search all that it has loaded for garbage before it exits. But Triton, which
+        # PyTorch loads, prints a page of warnings unless that is done.
+        if "triton" not in sys.modules:
+            gc.freeze()
