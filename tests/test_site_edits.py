@@ -8,10 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oddsight.formats.site_file import parse_site
 from oddsight.formats.toml_edits import with_value
 from oddsight.geometry import camera_fit
+from oddsight.live.camera_setup import CameraForm, camera_edit, stream_of
 from oddsight.live.drawings import drawing_of, redrawing
 from oddsight.live.site_editor import Outdated
+from oddsight.store.secrets import store_secrets
 
 TABLES = """# A shop.
 timezone = "Europe/Rome"   # local
@@ -148,3 +151,23 @@ def test_a_real_floor_is_plausible_and_a_missing_decimal_point_is_not(height_m, 
     world[point, world[point].argmax()] *= 10
     with pytest.raises(ValueError, match=r"stretched|do not match|collinear|above the floor"):
         camera_fit.require_plausible(image, world, (1280, 720))
+
+
+@pytest.mark.parametrize(
+    ("path", "is_secret"),
+    [
+        ("/Streaming/Channels/102", False),
+        ("/h264Preview_01_sub", False),
+        ("/cam/realmonitor?channel=1&subtype=1", False),
+        ("/kBCncnfNOsSzkrgM", True),
+        ("/user=admin&password=hush&channel=1.sdp", True),
+        ("/video.cgi?user=admin&pwd=${HOME}", True),
+    ],
+)
+def test_a_path_that_may_hold_a_secret_stays_out_of_the_site_file_and_the_page(tmp_path, path, is_secret):
+    address, empty = f"rtsp://cam:554{path}", parse_site("", tmp_path / "site.toml")
+    edit, secrets = camera_edit(CameraForm(name="a", address=address), empty)
+    store_secrets(site := parse_site(text := edit(""), empty.path), secrets)
+    shown = CameraForm.of(site, "a")
+    assert (path in text, path in shown.address) == (not is_secret, not is_secret)
+    assert stream_of(shown, site).address == address

@@ -20,8 +20,10 @@ from oddsight.live.camera_plan import trust_of
 from oddsight.live.site_editor import Edit
 from oddsight.store.secrets import expanded
 
-_PLAIN_PATH = re.compile(r"(?:/[\w.-]{0,19})*(?:\?(?:(?:channel|subtype|stream|profile|unicast|proto)=\w{1,12}&?)+)?")
-"""Any other may hold a password or a token."""
+_PLAIN_PATH = re.compile(
+    r"(?!.*[^\W_]{12})(?:/[\w./-]*)?(?:\?(?:(?:channel|subtype|stream|profile|unicast|proto)=\w+(?:&|$))+)?"
+)
+"""Any other may hold a password. So may a long run of letters and digits, as UniFi's tokens are."""
 _HIDDEN_PATH = "/…"
 _SOURCE_KEYS = {"source": "address", "record_source": "record_address"}
 
