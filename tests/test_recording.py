@@ -124,7 +124,7 @@ def test_a_clip_is_cut_after_a_kill_from_a_torn_segment_and_keeps_its_shape(stat
     upkeep(state).recover([camera_of(Recorder(state.recordings, "a", "events"))], Watch(), requests.append)
     facts = write_evidence(*requests, tmp_path / "clip.mp4")
     with av.open(tmp_path / "clip.mp4") as clip:
-        assert (clip.streams.video[0].width, clip.streams.video[0].height) == (192, 64)
+        assert (clip.streams.video[0].codec_context.width, clip.streams.video[0].codec_context.height) == (192, 64)
         assert facts["start"] == pytest.approx(7, abs=0.11) and facts["start"] + clip.duration / av.time_base > 12.5
 
 

@@ -122,8 +122,12 @@ class FallRecogniser:
 
     def _shows_nobody_down(self, now: TrackedFrame, view: np.ndarray) -> bool:
         """Someone who was never seen down may only be hidden, so a second network has a veto."""
-        embedding = self._pictures.embedding(now, view, reach=1)
-        return self._pictures.log_odds(embedding, questions.LYING) < FALLS.nobody_down_log_odds
+
+        def lying_log_odds(reach: float) -> float:
+            return self._pictures.log_odds(self._pictures.embedding(now, view, reach=reach), questions.LYING)
+
+        is_empty = lying_log_odds(1) < FALLS.nobody_down_log_odds
+        return is_empty and lying_log_odds(FALLS.wider_reach) < FALLS.wider_log_odds
 
 
 def _sank(before: TrackedFrame, now: TrackedFrame, least_heights: float) -> list[int]:

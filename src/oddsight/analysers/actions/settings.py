@@ -152,6 +152,9 @@ class FallSettings:
     """Below this, the later checks are left out."""
     nobody_down_log_odds: float = -4.5
     """Below SigLIP's log-odds for every real fall that was tried."""
+    wider_reach: float = 1.5
+    wider_log_odds: float = -2.0
+    """A wider view must agree, since the closer one may cut off someone who fell sideways."""
     upright_shape: float = 0.85
     """The most that a box's width is of its height, for someone to have stood."""
     smallest_px: float = 50
