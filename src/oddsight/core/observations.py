@@ -61,6 +61,8 @@ class Observation:
     """Whether it is of many people at once. Others of its kind at that time belong to it, wherever they are."""
     grows: bool = False
     """Whether `measured` grows while the score stays, as the time for which someone lies does."""
+    was_handled: bool = False
+    """For a change: whether its track has touched it, and has not only stood near."""
     is_cue: bool = False
     """A cue raises no event. An analyser that knows the site and the tracks may make an observation of it."""
     before_s: float | None = None

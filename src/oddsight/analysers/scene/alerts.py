@@ -88,9 +88,7 @@ class SceneAlerts(Analyser):
         if cue.confirmed:  # The same change came unconfirmed a moment ago.
             return []
         removal = replace(cue, is_cue=False, confirmed=True, kind="object-removed", signal="object-removed")
-        return [
-            replace(removal, zone=zone, score=RULE_SCORE, measured=0, usual=0, unit="", subject="") for zone in zones
-        ]
+        return [replace(removal, zone=zone, score=RULE_SCORE, measured=0, usual=0, unit="") for zone in zones]
 
     def _robbed_zones(self, change: Observation) -> Iterator[str]:
         """Something has gone from within the outline, or much of it is no longer what it was."""

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from oddsight.analysers.scene.habits import Habit
-from oddsight.analysers.scene.observing import HANDLED
 from oddsight.analysers.scene.recent_people import shares_at_hand, shares_beside
 from oddsight.analysers.scene.settings import ALERTS
 from oddsight.core.frame import PERSON, Size
@@ -72,7 +71,7 @@ def _attend(waiting: _Waiting, tracks: Tracks, until_s: float) -> None:
         return
     rows = tracks.filter(pl.col("t") > since_s, pl.col("t") <= until_s, label=PERSON)
     # What nobody was seen to handle does not belong to whoever happens to stand a step away.
-    shares_near = shares_beside if waiting.change.subject == HANDLED else shares_at_hand
+    shares_near = shares_beside if waiting.change.was_handled else shares_at_hand
     is_beside = shares_near(np.array(waiting.change.region), rows.select(BOX).to_numpy()) > 0
     for track, t in rows.filter(is_beside).select("track", "t").rows():
         if t > waiting.due_s:
@@ -109,7 +108,6 @@ def _observation(waiting: _Waiting) -> Observation:
         is_cue=False,
         kind=kind,
         signal=kind,
-        subject="",
         end=waiting.due_s,
         measured=waiting.due_s - since_s,
         usual=0,

@@ -10,7 +10,7 @@ from oddsight.analysers.frames import TrackedFrame
 from oddsight.analysers.questions import PictureClassifier
 from oddsight.analysers.scene.background import Background, Change
 from oddsight.analysers.scene.look_budget import LookBudget
-from oddsight.analysers.scene.observing import HANDLED, observed
+from oddsight.analysers.scene.observing import observed
 from oddsight.analysers.scene.recent_people import RecentPeople, shares_at_hand, shares_beside
 from oddsight.analysers.scene.settings import OBJECTS
 from oddsight.core.frame import Frame
@@ -116,7 +116,7 @@ def _observation(pending: _Pending, t: float, log_odds: float) -> Observation:
         observation,
         signal=change.direction,
         track=pending.track,
-        subject=HANDLED if pending.was_handled else "",
+        was_handled=pending.was_handled,
         before_s=change.before_s,
         before=change.before,
     )

@@ -9,9 +9,6 @@ from oddsight.core.findings import RULE_SCORE
 from oddsight.core.observations import SCENE, Observation
 from oddsight.networks.outputs import sigmoid
 
-HANDLED = "handled"
-"""The subject of a change that its track has touched, and has not only stood near."""
-
 
 def observed(
     kind: str, start_s: float, end_s: float, box: np.ndarray, log_odds: float, tracks: Sequence[int] = ()
