@@ -276,6 +276,7 @@ def test_motion_jpeg_over_http_is_timed_as_it_arrives(crossing):
         ('{camera}\nnotify = [{ url = "nonsense://hunter2" }]', "notify.0.url"),
         ('{camera}\nmqtt = { host = "127.0.0.1", cameras = "b" }', "mqtt.cameras"),
         ('{camera}\ncameras.a.zones.z = { units = "metres", polygon = [[0,0],[1,0],[1,1]] }', "cameras.a.zones.z"),
+        ("{camera}\ncameras.a.size = [1920, 1080]", "the footage is 768x576"),
     ],
 )
 def test_a_mistake_is_named_before_anything_starts(tmp_path, cli, crossing, text, named):

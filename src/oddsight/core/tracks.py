@@ -23,6 +23,7 @@ BREAK_S = 180.0
 """A track that returns after this long starts afresh."""
 _BREAK_STEPS, _LONGEST_STEP_S = 8, 900.0
 BOX = ("x1", "y1", "x2", "y2")
+NOBODY = pl.DataFrame(schema={"track": pl.Int32, "frame": pl.Int32, "t": pl.Float64} | dict.fromkeys(BOX, pl.Float32))
 COLUMN_ORDER = (
     *("camera", "clip", "track", "frame", "t", "time", "label", "confidence", "observed", "tentative"),
     *(*BOX, "u", "v", "x", "y", "ground_source", "lat", "lon", "pose", "appearance", "score"),

@@ -6,17 +6,31 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from oddsight.core.errors import SettingError
 from oddsight.core.frame import Size
 from oddsight.core.site import Calibration, Camera
 from oddsight.formats.site_file import SiteFile
 
-_SAME_SHAPE_SHARE = 0.025
+SAME_SHAPE_SHARE = 0.025
 """Encoders round 1080 to 1088, and 360 to 352 or 368."""
 _POINT_KEYS = ("polygon", "reached_from", "points", "inside", "image")
 
 
 def has_same_shape(one: Size, other: Size) -> bool:
-    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) <= _SAME_SHAPE_SHARE
+    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) <= SAME_SHAPE_SHARE
+
+
+def fitted_to(site: SiteFile, name: str, drawn: Size, size: Size) -> SiteFile | None:
+    """With the camera's drawing made for pictures of `size`. None if it cannot fit them."""
+    if not has_same_shape(drawn, size):
+        return None
+    try:
+        site = site if drawn == size else scaled(site, name, drawn, size)
+        site.check_size(name, size)
+        site.ground(name, size)
+    except SettingError:
+        return None
+    return site
 
 
 def scaled(site: SiteFile, name: str, drawn: Size, size: Size) -> SiteFile:

@@ -1,12 +1,10 @@
 """Live video in: RTSP, HTTP or a local device. Addresses hold passwords, so no message repeats one."""
 
 import re
-import ssl
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from socket import gaierror
 
 import av
 
@@ -14,6 +12,7 @@ from oddsight.core.errors import InputError
 from oddsight.core.frame import Frame
 from oddsight.formats import certificates
 from oddsight.formats.addresses import Address, is_network_address
+from oddsight.formats.connections import connection_cause
 from oddsight.formats.video import Video
 
 _OPEN_S, _SILENCE_S = 15.0, 3.0
@@ -72,20 +71,14 @@ def _connected(address: Address, trust: certificates.Trust) -> av.container.Inpu
 
 def _cause(error: Exception) -> str:
     match error:
-        case av.ExitError() | TimeoutError():
-            return "it does not answer"
+        case av.ExitError():
+            error = TimeoutError()
         case av.HTTPNotFoundError() | av.HTTPBadRequestError():
             return "it has no stream at that path"
-        case ConnectionRefusedError():
-            return "nothing listens at that port"
-        case gaierror():
-            return "no host has that name"
-        case ssl.SSLError():
-            return "that port does not speak TLS"
         case av.InvalidDataError():
             return "what answers there is no video stream"
-        case av.FFmpegError() | OSError():
-            return error.strerror or "it cannot be opened"
+    if isinstance(error, av.FFmpegError | OSError):
+        return connection_cause(error) or error.strerror or "it cannot be opened"
     return "this system has no such kind of device"
 
 

@@ -17,7 +17,7 @@ from oddsight.core.frame import Size
 from oddsight.core.tracks import Clip
 from oddsight.detection.motion import MotionResult, SkippedFrame
 from oddsight.formats.site_file import SiteFile
-from oddsight.formats.site_scaling import has_same_shape, scaled, without_drawing
+from oddsight.formats.site_scaling import fitted_to, without_drawing
 from oddsight.live.camera_plan import CameraPlan
 from oddsight.live.feed import Connection, Feed
 from oddsight.live.health import Faults, FrameRates
@@ -87,6 +87,10 @@ class Camera:
     @property
     def readers(self) -> list[Reader]:
         return [self.feed, self.second_stream] if self.second_stream else [self.feed]
+
+    def start(self) -> None:
+        for reader in self.readers:
+            reader.start()
 
     def retry_now(self) -> None:
         """For when the login was mended on the camera, and not here."""
@@ -250,17 +254,10 @@ class Camera:
     def _fitted_site(self, size: Size) -> SiteFile:
         """Zones follow a picture of the same shape. In any other they are off, and all else goes on."""
         site = self._applied = self.site
-        drawn = self.drawn_size(size)
-        try:
-            site = scaled(site, self.name, drawn, size) if drawn != size and has_same_shape(drawn, size) else site
-            site.check_size(self.name, size)
-            site.ground(self.name, size)
-            fits = has_same_shape(drawn, size)
-        except SettingError:
-            fits = False
+        fitted = fitted_to(site, self.name, self.drawn_size(size), size)
         cause = f"Its zones, lines and calibration are off, since they do not fit its picture of {size[0]}x{size[1]}."
-        self._misfit = "" if fits else f"{cause} Draw them again under Cameras."
-        return site if fits else without_drawing(site, self.name)
+        self._misfit = "" if fitted else f"{cause} Draw them again under Cameras."
+        return fitted or without_drawing(site, self.name)
 
     def _models(self, connection: Connection) -> list[Model]:
         own = self.registry.model(connection.size)  # It also holds the view, which is checked under any model.

@@ -65,3 +65,6 @@ def _source(site: SiteFile, name: str, key: str, stated: str, trust: Trust) -> S
             return path
     except InputError as error:
         raise site.error(name, key, error) from error
+
+
+Plans = dict[str, CameraPlan]

@@ -21,6 +21,11 @@ class _Plan:
     """Infinite until its clip is cut."""
 
 
+def clip_span_s(start_s: float, end_s: float, watch: Watch) -> tuple[float, float]:
+    """What the clip shows of something that lasted so long."""
+    return start_s - watch.before_s, min(end_s + watch.after_s, start_s + LIVE.longest_clip_s)
+
+
 class ClipPlanner:
     def __init__(self) -> None:
         self._plans: dict[str, _Plan] = {}
@@ -42,12 +47,12 @@ class ClipPlanner:
         due = []
         for plan in list(self._plans.values()):
             latest_s = plan.from_s + LIVE.longest_clip_s
-            until_s = min(plan.event.end + watch.after_s, latest_s)
+            from_s, until_s = clip_span_s(plan.from_s, plan.event.end, watch)
             # An event that only goes on is not reported at once, so wait until that would have been heard.
             settled_s = min(max(until_s, plan.event.end + _UNHEARD_S), latest_s)
             if plan.cut_until_s == inf and (now_s >= settled_s or plan.is_final):
                 plan.cut_until_s = min(until_s, now_s)
-                due.append((plan.event, plan.from_s - watch.before_s, plan.cut_until_s))
+                due.append((plan.event, from_s, plan.cut_until_s))
             if plan.is_final:
                 del self._plans[plan.event.id]
         return due

@@ -8,13 +8,11 @@ from contextlib import contextmanager
 from functools import partial
 from math import inf
 
-import polars as pl
-
 from oddsight.core.errors import OddsightError
-from oddsight.core.tracks import BOX
+from oddsight.core.tracks import NOBODY
 from oddsight.core.watch_settings import Watch
 from oddsight.live.camera import Camera
-from oddsight.live.settings import LIVE
+from oddsight.live.clip_planner import clip_span_s
 from oddsight.recording.evidence import ClipRequest
 from oddsight.recording.recorder import recent_folder
 from oddsight.store import retention
@@ -26,7 +24,6 @@ _TIDY_EVERY_S, _COUNT_EVERY_S = 300.0, 10.0
 _RECOVERED_WITHIN_S = 3600.0
 _HEADROOM_SHARE = 0.05
 """Of `keep_gb`, for what is written between two rounds."""
-_NO_TRACKS = pl.DataFrame(schema={"t": pl.Float64, "track": pl.Int32} | dict.fromkeys(BOX, pl.Float32))
 log = logging.getLogger(__name__)
 
 
@@ -53,10 +50,10 @@ class Upkeep:
             for event in self._events.latest_without_clips(_RECOVERED_WITHIN_S):
                 if not (event.time and (recorder := recorders.get(event.camera))):
                     continue
-                span_s = event.start - watch.before_s, min(event.end + watch.after_s, event.start + LIVE.longest_clip_s)
+                span_s = clip_span_s(event.start, event.end, watch)
                 connection, origin_s = event.clip.partition("+")[0], event.time.timestamp() - event.start
                 if excerpt := recorder.excerpt(connection, origin_s, span_s, event.start):
-                    archive(ClipRequest(event, excerpt, excerpt.segments[0].size, *span_s, _NO_TRACKS, "none"))
+                    archive(ClipRequest(event, excerpt, excerpt.segments[0].size, *span_s, NOBODY, "none"))
 
     def run_once(self, cameras: Sequence[Camera], watch: Watch) -> None:
         for camera in cameras:

@@ -1,9 +1,8 @@
 """A site's cameras, store and destinations, started and stopped together."""
 
-import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import datetime
@@ -15,19 +14,20 @@ from zoneinfo import ZoneInfo
 import filelock
 
 from oddsight.analysers.actions.config import RecognitionConfig
-from oddsight.analysers.trajectory import BatchModel, Forecaster
+from oddsight.analysers.trajectory import BatchModel
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.site import Site
 from oddsight.formats.atomic import remove_leftovers
 from oddsight.formats.cache import trim_cache
 from oddsight.formats.site_file import SiteFile
-from oddsight.formats.video import Video
 from oddsight.live import housekeeping
+from oddsight.live.analysis_pool import AnalysisPool
 from oddsight.live.camera import Camera, SharedParts
-from oddsight.live.camera_plan import CameraPlan, plan_of
-from oddsight.live.destinations import Destinations, destinations_of
+from oddsight.live.camera_plan import Plans, plan_of
+from oddsight.live.destinations import Destinations
 from oddsight.live.dispatcher import EventDispatcher
 from oddsight.live.health import camera_event
+from oddsight.live.site_checks import check_site
 from oddsight.live.site_editor import SiteEditor
 from oddsight.live.upkeep import Upkeep
 from oddsight.pipeline.frame_stage import FrameOptions
@@ -38,10 +38,8 @@ from oddsight.store.accounts import Accounts
 from oddsight.store.events import Events
 from oddsight.store.outbox import Outbox
 from oddsight.store.rows import Entry
-from oddsight.store.secrets import expanded
 from oddsight.store.state import State
 
-MOST_CAMERAS = 256
 _TRIM_S, _STOP_WITHIN_S = 10, 4.0
 PARTS = ("site", "store", "delivery", "clips", "recording", "retention", "learning", "reviews")
 
@@ -66,7 +64,7 @@ class Watcher:
             raise SettingError(f"{site.path}: watch.models: track-vae scores finished tracks, so it cannot run live")
         self.cameras: dict[str, Camera] = {}
         """Replaced and never changed, so any thread may read it."""
-        plans = self._check(site)
+        plans = self._first_plans = self._check(site)
         if speed != 1 and not any(isinstance(plan.source, Path) for plan in plans.values()):
             raise SettingError("--speed would have no effect: it is for files, and every source is a live stream")
         self.state = State(site)
@@ -84,30 +82,29 @@ class Watcher:
         self.destinations = Destinations(self.outbox, lambda event: self.dispatcher.picture(event))
         self.dispatcher = EventDispatcher(self.state, lambda: self.destinations.workers, site.site.watch.url)
         self.editor, self._upkeep = SiteEditor(site, self._check, self._apply), Upkeep(self.state, self.events)
-        self._work, self._stop, self._changing = threading.Condition(), threading.Event(), threading.RLock()
+        self._stop, self._changing = threading.Event(), threading.RLock()
         self._refits = ThreadPoolExecutor(1, "refit")
-        self._shared = SharedParts(networks, self._models, self.dispatcher, zone, self.state, self._refits, self._wake)
-        self._busy: set[Camera] = set()
+        pool = AnalysisPool(lambda: self.cameras.values(), self._stop)
+        self._shared = SharedParts(networks, self._models, self.dispatcher, zone, self.state, self._refits, pool.wake)
         self._prepared: set[str] = set()
         """The fingerprints of the recognition whose networks are loaded."""
-        analysis_threads = min(max((os.cpu_count() or 2) // 2, 2), 8)
-        jobs: list[Callable[[], None]] = [*[self._analyse] * analysis_threads, self._monitor, self._maintain]
-        self._threads = [threading.Thread(target=job, name=job.__name__, daemon=True) for job in jobs]
+        jobs = self._monitor, self._maintain
+        self._threads = pool.threads + [threading.Thread(target=job, name=job.__name__, daemon=True) for job in jobs]
 
     def __enter__(self) -> Self:
         self.networks.prepare()
-        plans = self._plans(self.site)
-        if not plans and self._recognition:  # So that the first camera from the page does not wait for them.
+        if not self._first_plans and self._recognition:  # So that the first camera from the page does not wait.
             self._prepare(self._recognition.under(self.site.site, None))
-        self.cameras = {name: self._camera(name, plan, self.site, None) for name, plan in plans.items()}
+        for name, plan in self._first_plans.items():
+            self._prepare(plan.recognition)
+            self.cameras = self.cameras | {name: Camera(name, plan, self.site, self._shared, None)}
         self.destinations.apply(self.site)
         self.dispatcher.start()
         self._upkeep.recover(list(self.cameras.values()), self.site.site.watch, self.dispatcher.archive)
         for thread in self._threads:
             thread.start()
         for camera in self.cameras.values():
-            for reader in camera.readers:
-                reader.start()
+            camera.start()
         return self
 
     def __exit__(self, *failure: object) -> None:
@@ -158,43 +155,13 @@ class Watcher:
         workers = [one for one in self.destinations.workers if only in (None, one.name.partition("#")[0])]
         return {one.name: one.test(self.dispatcher.message("test", Entry(event, open=False))) for one in workers}
 
-    def _plans(self, site: SiteFile) -> dict[str, CameraPlan]:
-        return {name: plan_of(site, name, self._speed, self._recognition) for name in site.site.cameras}
-
-    def _check(self, site: SiteFile) -> dict[str, CameraPlan]:
-        if len(site.site.cameras) > MOST_CAMERAS:
-            raise SettingError(f"{site.path}: cameras: there may be at most {MOST_CAMERAS}")
-        plans = self._plans(site)
-        destinations_of(site, lambda event: None)
-        if site.site.watch.database:
-            expanded(site.site.watch.database, site, "watch.database")
-        for name in site.site.cameras:
-            self._check_drawing(site, name, plans[name])
+    def _check(self, site: SiteFile) -> Plans:
+        plans = {name: plan_of(site, name, self._speed, self._recognition) for name in site.site.cameras}
+        check_site(site, plans, self.cameras, self._models, self.networks)
         return plans
 
-    def _check_drawing(self, site: SiteFile, name: str, plan: CameraPlan) -> None:
-        entry, camera = site.site.cameras[name], self.cameras.get(name)
-        size = entry.size
-        if camera and not size and entry.pixel_points() != camera.site.site.cameras[name].pixel_points():
-            size = camera.feed.size
-        if not (camera or size) and isinstance(plan.source, Path):
-            with Video(plan.source) as video:
-                size = video.size
-        if size:
-            site.check_size(name, size)
-        calibrated = site.ground(name, size)
-        forecasts = any(isinstance(model, Forecaster) for model in self._models)
-        for key, rule in entry.rules():
-            if rule.units == "metres" and not calibrated:
-                raise site.error(name, key, "it is in metres, which needs a calibration under `ground`")
-            if getattr(rule, "approach_chance", None) and not forecasts:
-                raise site.error(name, f"{key}.approach_chance", "it needs a dcmu model in watch.models")
-            if getattr(rule, "kind", None) == "protected" and not self.networks.pose:
-                raise site.error(name, key, "it needs a pose model, to see hands")
-
-    def _apply(self, site: SiteFile) -> None:
+    def _apply(self, site: SiteFile, plans: Plans) -> None:
         """Cameras whose plan is the same go on, with their tracks and their open events."""
-        plans = self._plans(site)
         for plan in plans.values():
             self._prepare(plan.recognition)
         with self._changing:
@@ -209,14 +176,14 @@ class Watcher:
                     camera.site = site
             self._end([camera for name, camera in earlier.items() if name not in self.cameras], plans)
             new = {
-                name: self._camera(name, plans[name], site, earlier.get(name)) for name in plans - self.cameras.keys()
+                name: Camera(name, plans[name], site, self._shared, earlier.get(name))
+                for name in plans - self.cameras.keys()
             }
             self.cameras = {name: (self.cameras | new)[name] for name in plans}
             for camera in new.values():
-                for reader in camera.readers:
-                    reader.start()
+                camera.start()
 
-    def _end(self, cameras: list[Camera], plans: dict[str, CameraPlan]) -> None:
+    def _end(self, cameras: list[Camera], plans: Plans) -> None:
         _stop_reading(cameras)
         for camera in cameras:
             camera.close()
@@ -224,34 +191,10 @@ class Watcher:
             if camera.name not in plans:
                 self._upkeep.retire(camera)
 
-    def _camera(self, name: str, plan: CameraPlan, site: SiteFile, earlier: Camera | None) -> Camera:
-        self._prepare(plan.recognition)
-        return Camera(name, plan, site, self._shared, earlier)
-
     def _prepare(self, config: RecognitionConfig | None) -> None:
         if config and config.fingerprint not in self._prepared:
             FrameOptions.of(config, Mask(), guards_objects=False).prepare()
             self._prepared.add(config.fingerprint)
-
-    def _wake(self) -> None:
-        with self._work:
-            self._work.notify()
-
-    def _analyse(self) -> None:
-        """The camera whose frames have waited longest goes next."""
-        while not self._stop.is_set():
-            with self._work:
-                idle = (
-                    (camera.waiting_since_s, camera) for camera in self.cameras.values() if camera not in self._busy
-                )
-                if not (waiting := [(since_s, camera) for since_s, camera in idle if since_s is not None]):
-                    self._work.wait(0.5)
-                    continue
-                camera = min(waiting, key=lambda pair: pair[0])[1]
-                self._busy.add(camera)
-            camera.work()
-            with self._work:
-                self._busy.remove(camera)
 
     def _monitor(self) -> None:
         for second in takewhile(lambda _: not self._stop.wait(1), count(1)):

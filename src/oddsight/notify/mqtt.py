@@ -33,6 +33,7 @@ class Broker:
         """`installation` is any text that tells this `watch` from others, and is the same after a restart."""
         self.settings, self._available = settings, f"{settings.prefix}/available"
         self._cameras: list[str] = []
+        self._discovery_topics: set[str] = set()
         self._open: dict[str, str] = {}
         """The camera of each event that has not ended."""
         self._states: dict[str, str] = {}
@@ -116,7 +117,8 @@ class Broker:
             self._announce_cameras()
 
     def _announce_cameras(self) -> None:
-        for topic, config in self._discovery_configs().items():
+        self._discovery_topics = set(configs := self._discovery_configs())
+        for topic, config in configs.items():
             self._client.publish(topic, json.dumps(config), qos=1, retain=True)
         for camera in self._cameras:
             self._publish_state(camera)
@@ -142,8 +144,9 @@ class Broker:
     def _forget_if_removed(self, client: paho.Client, data: Any, message: paho.MQTTMessage) -> None:
         """Clear the discovery of a camera that this site no longer has."""
         with suppress(ValueError, KeyError, TypeError):  # It is empty, or another program's.
-            config, wanted = json.loads(message.payload), self._discovery_configs()
-            if message.retain and config["availability_topic"] == self._available and message.topic not in wanted:
+            config = json.loads(message.payload)
+            is_ours = message.retain and config["availability_topic"] == self._available
+            if is_ours and message.topic not in self._discovery_topics:
                 client.publish(message.topic, qos=1, retain=True)
                 if config["device"]["name"] not in self._cameras:
                     client.publish(config["state_topic"], retain=True)

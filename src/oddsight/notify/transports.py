@@ -6,8 +6,6 @@ import hmac
 import json
 import logging
 import re
-import socket
-import ssl
 import tempfile
 import time
 from collections.abc import Callable
@@ -20,6 +18,7 @@ import apprise
 import httpx
 
 from oddsight.events.summary import stands_alone
+from oddsight.formats.connections import connection_cause
 from oddsight.store.rows import Json
 
 _LONGEST_RETRY_S, _TIMEOUT_S = 8.0, 10.0
@@ -100,19 +99,8 @@ def _retry_after_s(response: httpx.Response) -> float:
 
 def connection_problem(error: BaseException) -> str:
     """In words, and without the address."""
-    match error:
-        case ssl.SSLCertVerificationError():
-            return f"its certificate is refused: {error.verify_message.rstrip('.')}"
-        case ssl.SSLError():
-            return "that port does not speak TLS"
-        case socket.gaierror():
-            return "no host has that name"
-        case ConnectionRefusedError():
-            return "nothing listens at that port"
-        case TimeoutError() | httpx.TimeoutException():
-            return "it does not answer"
-        case OSError(strerror=str(cause)):
-            return cause
+    if cause := connection_cause(TimeoutError() if isinstance(error, httpx.TimeoutException) else error):
+        return cause
     earlier = error.__cause__ or error.__context__
     return connection_problem(earlier) if earlier else type(error).__name__
 

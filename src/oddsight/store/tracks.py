@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from oddsight.core.tracks import BOX, Clip
+from oddsight.core.tracks import NOBODY, Clip
 from oddsight.formats.track_files import StoredClip
 from oddsight.store.database import Database
 from oddsight.store.rows import Stretch
 from oddsight.store.schema import tracks
 
 _LONGEST_CLIP_S = 3 * 3600
-_NOBODY = pl.DataFrame(schema={"track": pl.Int32, "frame": pl.Int32, "t": pl.Float64} | dict.fromkeys(BOX, pl.Float32))
 
 
 def write_stretch(database: Database, node: str, stretch: Stretch) -> None:
@@ -43,7 +42,7 @@ def stored_clips(
         first = rows[0]
         with database.reading() as connection:
             blobs = connection.scalars(sa.select(tracks.c.parquet).where(tracks.c.id.in_([row.id for row in rows])))
-            table = pl.concat([*map(pl.read_parquet, filter(None, blobs))] or [_NOBODY], how="diagonal_relaxed")
+            table = pl.concat([*map(pl.read_parquet, filter(None, blobs))] or [NOBODY], how="diagonal_relaxed")
         table = table.drop("score", strict=False).sort("t", "track")
         table = table.with_columns(pl.col("t") - first.first_t, pl.col("frame") - first.first_frame)
         if "time" in table.columns:

@@ -3,13 +3,12 @@
 import base64
 from typing import Any
 
-import polars as pl
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import Field
 
 from oddsight.core.errors import InputError
 from oddsight.core.keys import Strict
-from oddsight.core.tracks import BOX
+from oddsight.core.tracks import NOBODY
 from oddsight.formats.certificates import Untrusted
 from oddsight.formats.streams import Stream
 from oddsight.formats.toml_edits import with_value
@@ -22,7 +21,6 @@ from oddsight.web.site_api import Named
 lazy from oddsight.live.onvif import profiles_of
 
 router = APIRouter(prefix="/api/setup", tags=["set-up"], dependencies=[Depends(require_admin)])
-_NOBODY = pl.DataFrame(schema={"track": pl.Int32, "label": pl.String} | dict.fromkeys(("t", *BOX), pl.Float64))
 
 
 class OnvifLogin(Strict):
@@ -75,7 +73,7 @@ def try_camera(form: CameraForm, watcher: Watching) -> dict[str, Any]:
     if frame is None:
         return {"problem": "its pictures are damaged"}
     privacy = site.privacy_of(form.name) if form.name in site.cameras else site.watch.privacy
-    return {"picture": base64.b64encode(snapshots.jpeg(frame, _NOBODY, privacy, None)).decode(), "size": frame.size}
+    return {"picture": base64.b64encode(snapshots.jpeg(frame, NOBODY, privacy, None)).decode(), "size": frame.size}
 
 
 @router.post("/cameras/onvif")

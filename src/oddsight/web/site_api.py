@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from oddsight.core.watch_settings import AlertRate
 from oddsight.formats.pictures import encoded
+from oddsight.formats.site_scaling import SAME_SHAPE_SHARE
 from oddsight.live.camera import Camera
 from oddsight.live.drawings import NO_FLOOR, drawing_of, floor_overlay, redrawing, require_plausible_floor
 from oddsight.live.watcher import PARTS, Problem, Watcher
@@ -87,9 +88,12 @@ def live_picture(camera: Named, overlays: bool = True) -> Response:
 
 @router.get("/api/drawing")
 def get_drawing(camera: Named, watcher: Watching) -> dict[str, Any]:
-    """`drawn_size` is the resolution that its points are for, also where the site file states none."""
+    """`drawn_size` is the resolution that its points are for, also where the site file states none. They follow a
+    picture whose shape differs by at most `same_shape_share`.
+    """
     size = camera.feed.size
-    return drawing_of(watcher.editor.document, camera.name) | {"drawn_size": size and camera.drawn_size(size)}
+    facts = {"drawn_size": size and camera.drawn_size(size), "same_shape_share": SAME_SHAPE_SHARE}
+    return drawing_of(watcher.editor.document, camera.name) | facts
 
 
 @router.put("/api/drawing")

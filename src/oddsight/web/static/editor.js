@@ -8,7 +8,6 @@ const HINTS = {
   line: "Click its two ends. An arrow then points to its in side.",
   point: "Click a spot on the floor, then give its place in metres. Four or more calibrate the camera.",
 };
-const SAME_SHAPE_SHARE = 0.025;
 const NO_FLOOR = { grid: [], outlines: [], errors_m: [] };
 const drafts = new Map();
 let draft, hasPicture = false, dragged = null;
@@ -31,8 +30,8 @@ export function refresh() {
 }
 
 async function load(camera) {
-  const { drawn_size: size, ...drawing } = await request("GET", `api/drawing?${query({ camera })}`);
-  drafts.set(camera, { camera, drawing, saved: JSON.stringify(drawing), size: drawing.size ?? size, tool: null, corners: [], floor: NO_FLOOR });
+  const { drawn_size: size, same_shape_share: sameShapeShare, ...drawing } = await request("GET", `api/drawing?${query({ camera })}`);
+  drafts.set(camera, { camera, drawing, saved: JSON.stringify(drawing), size: drawing.size ?? size, sameShapeShare, tool: null, corners: [], floor: NO_FLOOR });
 }
 
 async function choose(camera) {
@@ -56,7 +55,7 @@ function showPicture() {
   hasPicture = Boolean(size);
   $("#backdrop").src = size ? `api/picture?${query({ camera: draft.camera, overlays: "false", at: Date.now() })}` : BLANK;
   draft.size ??= size;
-  if (size && Math.abs((size[0] * draft.size[1]) / (size[1] * draft.size[0]) - 1) > SAME_SHAPE_SHARE) stretchTo(size);
+  if (size && Math.abs((size[0] * draft.size[1]) / (size[1] * draft.size[0]) - 1) > draft.sameShapeShare) stretchTo(size);
 }
 
 // The picture has another shape than the one that was drawn on, so the old points are only a start.
