@@ -131,12 +131,17 @@ def process():
 
 
 @pytest.fixture(scope="session")
-def browser():
+def playwright():
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=1000 * servers.PATIENCE_S)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright
+
+
+@pytest.fixture(scope="session")
+def browser(playwright):
+    return playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture

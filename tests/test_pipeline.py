@@ -191,16 +191,12 @@ def test_a_scan_writes_a_store_with_its_events_and_tracks(tmp_path):
     oddsight.scan(tmp_path / "tracks.csv", tmp_path / "result")  # Having been read, it is still replaced.
 
 
-@pytest.mark.parametrize("whose", ["a site's", "reviewed"])
-def test_a_scan_replaces_no_store_that_holds_a_users_work(tmp_path, whose):
-    tracks = saved(tmp_path / "a.csv", scenes.crowd(20), walker(999, 30, (30, 320), (280, 0), 2.5))
-    (event,), store = oddsight.scan(tracks, tmp_path / "out").events, tmp_path / "out/store.db"
+def test_a_scan_does_not_replace_a_sites_store(tmp_path):
+    tracks = saved(tmp_path / "a.csv", scenes.crowd(20))
+    oddsight.scan(tracks, tmp_path / "out")
     (tmp_path / "out" / RECORD).unlink()
-    if whose == "a site's":
-        store.unlink()
-    database = Database(store)
-    Events(database, "local").review(event.id, "confirmed", "ann", None, "")
-    database.close()
+    (tmp_path / "out/store.db").unlink()
+    Database(tmp_path / "out/store.db").close()
     with pytest.raises(oddsight.InputError, match=r"store\.db: Oddsight did not write it"):
         oddsight.scan(tracks, tmp_path / "out")
 

@@ -1,14 +1,21 @@
+import io
+import re
 import shutil
+import zipfile
 from datetime import UTC, datetime, timedelta
 
 import cv2
 import numpy as np
 import polars as pl
 import pytest
+from playwright.sync_api import expect
 from scenes import crowd, film, saved, walker
+from servers import logged_in
+from test_web import opened
 
 import oddsight
 from oddsight.formats.video import Video
+from oddsight.report import scan_page
 
 
 @pytest.fixture(scope="module")
@@ -28,26 +35,97 @@ def test_the_timeline_leads_to_a_clip_that_plays(sprint, tmp_path, page):
     result = oddsight.scan(sprint, tmp_path)
     assert [event.kind for event in result.events] == ["running"]
     page.goto(result.report.as_uri())
-    dot = page.locator(".timeline circle:not(.info)").bounding_box()
-    page.mouse.click(dot["x"] + 5, dot["y"] + 5)
+    page.locator(".timeline .mark").click()
     assert result.events[0].reason in page.inner_text(".card.chosen")
     page.wait_for_function("document.querySelector('.chosen video').currentTime > 0.2")
     assert page.evaluate("document.querySelector('.camera img').naturalWidth") == 720
+    assert "fire, firearms" in page.inner_text("#sought p >> nth=0")
 
 
-def test_events_are_filtered_by_day_and_kind(tmp_path, page):
-    def day(number, odd):
-        start = datetime(2026, 3, 1, 12, tzinfo=UTC) + timedelta(number)
-        return pl.concat([crowd(40, number), odd]).with_columns(clip=number, time=start + pl.duration(seconds="t"))
+def test_a_scan_of_video_is_reviewed_while_its_originals_can_be_found(street, tmp_path, page):
+    (export := tmp_path / "case/export").mkdir(parents=True)
+    film(export / "door_20260301_233800.mp4", [street.with_flames(seed) for seed in range(50)])
+    unsought = oddsight.scan(export, tmp_path / "case/result", recognition=False).report.read_text()
+    assert "No event, in what was looked for" in unsought and "since recognition was switched off" in unsought
+    (fire,) = oddsight.scan(export, tmp_path / "case/result").events
+    with oddsight.reviewing((tmp_path / "case").rename(tmp_path / "moved") / "result", port=0) as app:
+        client = logged_in(app.url, password=(password := app.first_password.read_text().strip()))
+        opened(page, (app, password), "events")
+        page.wait_for_function("() => document.querySelector('#detail video')?.currentTime > 0")
+        page.keyboard.press("c")
+        expect(page.locator("#nothing")).to_be_visible()
+        assert client.get(f"/api/events/{fire.id}/explanation").headers["content-type"] == "video/mp4"
+        (name,) = zipfile.ZipFile(io.BytesIO(client.get("/api/labelled-clips").content)).namelist()
+        assert name.startswith("fire/2026-03-01T2338")
+        assert not oddsight.export(tmp_path / "moved/result", tmp_path / "a.zip", since="23:38", until="23:38:04")[
+            "re_encoded"
+        ]
+        shutil.rmtree(tmp_path / "moved/export")
+        page.get_by_role("link", name="Playback").click()
+        expect(page.locator(".message")).to_contain_text("door_20260301_233800.mp4, is no longer there")
 
-    days = day(1, walker(999, 30, (30, 320), (280, 0), 2.5)), day(2, walker(999, 30, (30, 320), (80, 0), label="car"))
-    page.goto(oddsight.scan(saved(tmp_path / "a.parquet", *days), tmp_path / "out", alerts_per_day=100).report.as_uri())
-    shown = page.locator("#events .card:visible .kind")
-    assert shown.count() == 2 and page.locator("rect.footage").count() == 2
-    page.select_option("#day", "2026-03-03")
-    assert shown.all_text_contents() == ["unusual object"]
-    page.select_option("#kind", "running")
-    assert shown.count() == 0 and page.is_visible("#no-match")
+
+@pytest.fixture(scope="module")
+def days(tmp_path_factory):
+    """Two cameras on three days. Each has a runner every day, and one a car too."""
+
+    def day(camera, number):
+        start = datetime(2026, 3, 1, 12, tzinfo=UTC) + timedelta(number, hours=len(camera))
+        odd = walker(999, 30, (30, 320), (280, 0), 2.5), walker(998, 60, (30, 320), (80, 0), label="car")
+        table = pl.concat([crowd(40, number), *odd[: 1 + (camera == "b")]])
+        return table.with_columns(camera=pl.lit(camera), clip=number, time=start + pl.duration(seconds="t"))
+
+    folder = tmp_path_factory.mktemp("days")
+    tracks = saved(folder / "a.parquet", *(day(camera, number) for camera in ("aa", "b") for number in range(3)))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scan_page, "_MOST_CLIPS", 0)
+        return oddsight.scan(tracks, folder / "out", alerts_per_day=100)
+
+
+def test_filters_are_true_and_outlast_a_link(days, page):
+    page.goto(days.report.as_uri())
+    cards = page.locator("#events .card")
+    expect(cards).to_have_count(len(days.events))
+    assert cards.first.bounding_box()["y"] < 450 and cards.locator("> img, > video").count() == len(days.events) >= 6
+    assert "a track file has no pictures" in page.inner_text("#sought")
+    assert re.fullmatch(r"Track 99\d, at pixel \(\d+, \d+\), heading right", cards.first.locator(".who").inner_text())
+    page.get_by_label("Order").select_option("time")
+    assert cards.evaluate_all("all => all.map(one => one.id.slice(6))") == [
+        event.id for event in sorted(days.events, key=lambda event: event.time)
+    ]
+    for label, value in (("Day", "2026-03-03"), ("Camera", "aa")):
+        page.get_by_label(label, exact=True).select_option(value)
+    page.locator(".camera a").first.click()
+    page.go_back()
+    expect(cards.locator(".kind")).to_have_text(["running"])
+    expect(page.get_by_label("Day")).to_have_value("2026-03-03")
+    page.goto(f"{page.url}&kind=fire")
+    expect(page.locator("#no-match")).to_be_visible()
+
+
+def test_each_mark_opens_its_own_event_by_mouse_or_keyboard(days, page):
+    page.goto(days.report.as_uri())
+    marks = page.locator(".mark[data-id]")
+    expect(marks).to_have_count(len(days.events))
+    for index, mark in enumerate(marks.all()):
+        mark.click() if index % 2 else mark.press("Enter")
+        expect(page.locator(".card.chosen")).to_have_id(f"event-{mark.get_attribute('data-id')}")
+    assert page.evaluate("[...document.querySelectorAll('video')].filter(one => !one.paused).length") <= 1
+
+
+@pytest.mark.parametrize("media", ["print", "screen"])
+def test_the_whole_timeline_fits_paper_and_a_phone(days, page, media):
+    page.goto(days.report.as_uri())
+    page.evaluate("addEventListener('resize', event => event.stopImmediatePropagation(), true)")  # Printing sends none.
+    page.emulate_media(media=media)
+    page.set_viewport_size({"width": (width := 700 if media == "print" else 360), "height": 800})
+    edges = page.locator(".mark").evaluate_all("all => all.map(one => one.getBoundingClientRect().right)")
+    assert 0.85 * width < max(edges) <= page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_console_dates_an_event(cli, days, tmp_path):
+    output = cli("scan", days.report.parents[1] / "a.parquet", "--since", "2026-03-03", "-o", tmp_path).output
+    assert "at 2026-03-03 13:00:30, running" in output
 
 
 def test_a_file_name_stays_text(sprint, tmp_path, page):

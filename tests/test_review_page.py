@@ -1,8 +1,10 @@
-"""What a hurried hand does on the review page."""
+"""The live grid and the drawing editor, in a browser."""
 
+import re
 import tomllib
+import zipfile
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import cv2
 import numpy as np
@@ -10,10 +12,11 @@ import pytest
 from playwright.sync_api import expect
 from scenes import film
 from servers import logged_in, until
-from test_web import events, opened
+from test_web import opened
 
 import oddsight
 from oddsight.live.health import camera_event
+from oddsight.store.retention import clip_path
 from oddsight.store.rows import Entry
 
 SIZES = {"wide": (640, 360), "square": (640, 480), "upright": (360, 640), "panorama": (960, 160)}
@@ -35,66 +38,31 @@ def live(street, tmp_path_factory):
         yield live, password, logged_in(live.url, password=password), folder / "site.toml"
 
 
-@pytest.fixture
-def queue(live):
-    """Three ongoing events to review, the newest first."""
+def test_an_alert_stands_out_and_its_evidence_waits_for_its_clip(live, page):
     watcher, client = live[0].watcher, live[2]
-    for event in events(client, review="new"):
-        client.post(f"/api/events/{event['id']}/review", json={"verdict": "confirmed"})
-    found = [replace(camera_event(name, "", "why", datetime.now(UTC), "warning"), kind="fire") for name in [*SIZES][:3]]
-    for event in found:
-        watcher.events.write(Entry(event, True))
-    return found[::-1]
+    fire = replace(camera_event("square", "", "why", datetime.now(UTC), "critical"), kind="fire", clip="a")
+    opened(page, live, "live")
+    watcher.events.write(Entry(fire, True))
+    expect(page.locator("figure.alerting")).to_contain_text("firesquare")
+    expect(page).to_have_title(re.compile("FIRE at square"))
+    page.get_by_role("link", name="fire").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export as evidence").click()
+        expect(page.locator("#toast")).to_contain_text("once its clip is cut")
+        (path := clip_path(watcher.state.clips, fire.id)).parent.mkdir()
+        path.write_bytes(b"the clip")
+        watcher.events.attach_clip(fire.id, {"start": 0, "size": [640, 480], "privacy": "none", "boxes": []}, 1)
+    assert zipfile.ZipFile(download.value.path()).read("clip.mp4") == b"the clip"
+    client.post(f"/api/events/{fire.id}/review", json={"verdict": "dismissed"})
+    expect(page).to_have_title("Oddsight")
 
 
-def test_typing_a_note_is_never_interrupted(live, queue, page):
-    store, client, first = live[0].watcher.events, live[2], queue[0]
-    opened(page, live, "events")
-    page.get_by_label("Note").click()
-    page.keyboard.type("checked, ")
-    store.attach_clip(first.id, {"start": 0, "size": [640, 360], "privacy": "none", "boxes": []}, 1)
-    store.write(Entry(replace(first, kind="firearm", reason="Graver"), False))
-    expect(page.locator("#detail video")).to_be_attached(timeout=30_000)
-    expect(page.locator("#detail .reason")).to_have_text("Graver", timeout=30_000)
-    page.keyboard.type("crowd ")
-    page.route(f"**/api/events/{first.id}", lambda route: route.abort())
-    expect(page.locator("#problems")).to_contain_text("does not answer", timeout=30_000)
-    page.unroute_all()
-    page.keyboard.type("ducked")
-    assert len(events(client, review="new")) == 3
-    page.locator("#queue li").nth(1).click()
-    expect(page.get_by_label("Note")).to_have_value("")
-    page.locator("#queue li").first.click()
-    expect(page.get_by_label("Note")).to_have_value("checked, crowd ducked")
-    page.get_by_role("button", name="Confirm").click()
-    expect(page.locator("#queue li")).to_have_count(2)
-    assert client.get(f"/api/events/{first.id}").json()["reviews"][0]["note"] == "checked, crowd ducked"
-
-
-@pytest.mark.parametrize("apart_ms", [None, 0, 250], ids=["double click", "two taps", "two slow taps"])
-def test_a_double_click_is_one_verdict(live, queue, page, apart_ms):
-    page.clock.install()
-    opened(page, live, "events")
-    dismiss = page.get_by_role("button", name="Dismiss")
-    dismiss.hover()
-    page.clock.pause_at(
-        datetime.now(UTC) + timedelta(minutes=5)
-    )  # So that a busy machine cannot stretch the time between the taps.
-    if apart_ms is None:
-        dismiss.dblclick(delay=100)
-    else:
-        for _ in range(2):
-            page.mouse.down()
-            page.mouse.up()
-            page.wait_for_timeout(apart_ms)
-            page.clock.run_for(apart_ms)
-    page.clock.resume()
-    expect(page.locator("#detail .where")).to_contain_text(queue[1].camera)
-    expect(dismiss).to_be_enabled()
-    reviews = [len(live[2].get(f"/api/events/{event.id}").json()["reviews"]) for event in queue]
-    assert reviews == [1, 0, 0]
-    dismiss.click()
-    expect(page.locator("#queue li")).to_have_count(1)
+def test_the_last_seconds_of_a_live_camera_play(live, page):
+    opened(page, live, "live")
+    page.locator("figcaption").get_by_role("link", name="wide").click()
+    page.get_by_role("button", name="Play", exact=True).click()
+    page.wait_for_function("() => document.querySelector('#playback video')?.currentTime > 0.4")
+    expect(page.locator(".still img")).to_have_count(3)
 
 
 def marked_pixels(page):

@@ -16,7 +16,7 @@ from alembic.migration import MigrationContext
 from servers import Receiver, until
 
 from oddsight.analysers.trajectory.density.online import OnlineModel
-from oddsight.core.errors import SettingError
+from oddsight.core.errors import Outdated, SettingError
 from oddsight.core.observations import RULES, TRAJECTORY, Observation, Place
 from oddsight.core.tracks import Clip, Recording
 from oddsight.core.watch_settings import Route
@@ -32,6 +32,7 @@ from oddsight.store import retention, schema
 from oddsight.store.database import Database, StoreError
 from oddsight.store.events import Events, Filter
 from oddsight.store.outbox import Outbox
+from oddsight.store.reviews import Reviews, Verdict
 from oddsight.store.rows import Entry
 from oddsight.store.state import State
 
@@ -94,7 +95,7 @@ def test_retention_spares_what_was_confirmed(state, keep_days, keep_bytes, event
         events.attach_clip(key, {"start": 0}, 10)
         retention.clip_path(state.clips, key).parent.mkdir(exist_ok=True)
         retention.clip_path(state.clips, key).touch()
-    events.review(ids[0], "confirmed", "ann", None, "")
+    Reviews(state.database).add(ids[0], Verdict("confirmed", "ann"))
     retention.tidy(state.database, state.node, state.clips, keep_days, keep_bytes)
     assert len(events.page(Filter(), 10, None)[0]) == events_left
     assert {path.stem for path in state.clips.rglob("*.mp4")} == {ids[number] for number in clips_left}
@@ -139,7 +140,7 @@ def dispatch(state):
 def test_dismissing_hides_look_alikes_until_it_is_undone(state, dispatch):
     sent_after, events = dispatch().sent_after, Events(state.database, state.node)
     assert sent_after(*whole(event(0), RUN)) == [("new", "running"), ("end", "running")]
-    events.review(event(0).id, "dismissed", "ann", None, "")
+    Reviews(state.database).add(event(0).id, Verdict("dismissed", "ann"))
     assert sent_after(*whole(event(1), replace(RUN, place=Place(40, 0, 50)))) == []
     elsewhere, faster = replace(RUN, place=Place(400, 0, 50)), replace(RUN, measured=6)
     assert len(sent_after(*whole(event(2), elsewhere), *whole(event(3), faster))) == 4
@@ -147,18 +148,54 @@ def test_dismissing_hides_look_alikes_until_it_is_undone(state, dispatch):
     opened, (_, ended) = whole(event(4), RUN)[0], whole(event(4, "zone-entry"), RUN, replace(RUN, source=RULES))
     changed = replace(ended, transition=Transition.CHANGED)
     assert sent_after(opened, changed, ended) == [("new", "zone-entry"), ("end", "zone-entry")]
-    assert [one["suppressed"] for one in events.suppressions()] == [1]
-    assert events.unsuppress(event(0).id) and events.one(event(1).id)["review"] == "new"
+    assert [one["suppressed"] for one in Reviews(state.database).suppressions()] == [1]
+    assert Reviews(state.database).unsuppress(event(0).id) and events.one(event(1).id)["review"] == "new"
     assert len(sent_after(*whole(event(5), RUN))) == 2
+
+
+def test_undo_brings_back_all_that_was_there(state, dispatch):
+    sent_after, events, reviews = dispatch().sent_after, Events(state.database, state.node), Reviews(state.database)
+    first, hidden = event(0).id, event(1).id
+
+    def everything():
+        return events.page(Filter(), 9, None), reviews.suppressions()
+
+    sent_after(*whole(event(0), RUN))
+    theirs = reviews.add(first, Verdict("dismissed", "ann", "jogger"))
+    sent_after(*whole(event(1), RUN))
+    before = everything()
+    with pytest.raises(Outdated, match="ann has just reviewed it: dismissed"):
+        reviews.add(first, Verdict("confirmed", "bob"), seen=0)
+    steps = [(hidden, "dismissed"), (first, "confirmed"), (first, "new")]
+    done = [(key, reviews.add(key, Verdict(verdict, "bob"), theirs)) for key, verdict in steps]
+    with pytest.raises(Outdated, match="bob has reviewed it since"):
+        reviews.undo(first, theirs, "ann")
+    for key, review in reversed(done):
+        reviews.undo(key, review, "bob")
+    assert everything() == before and before[1][0]["suppressed"] == 1
+    done = reviews.add(first, Verdict("confirmed", "bob"))
+    reviews.undo(first, done, "bob")
+    assert everything() == before
+
+
+def test_a_timeline_has_each_event_or_else_their_counts(state):
+    events, wanted = Events(state.database, state.node), Filter(since_s=1_800_000_000)
+    for number in range(5):
+        events.write(Entry(replace(event(number), end=2.5), False))
+    assert [one["end"] - one["start"] for one in events.marks(wanted, 3, 5)] == [2.5] * 5
+    assert sorted((one["start"] - wanted.since_s, one["count"]) for one in events.marks(wanted, 3, 4)) == [
+        (0, 3),
+        (3, 2),
+    ]
 
 
 @pytest.mark.parametrize(
     ("later_h", "dismissed_days_ago", "is_hidden"), [(24.5, 1, True), (23.2, 6, True), (3, 0, False), (24, 8, False)]
 )
 def test_a_suppression_knows_the_hour_and_expires(state, dispatch, later_h, dismissed_days_ago, is_hidden):
-    sent_after, events = dispatch().sent_after, Events(state.database, state.node)
+    sent_after = dispatch().sent_after
     sent_after(*whole(first := event(0), RUN))
-    events.review(first.id, "dismissed", "ann", None, "")
+    Reviews(state.database).add(first.id, Verdict("dismissed", "ann"))
     with state.database.writing() as connection:
         connection.execute(schema.suppressions.update().values(time_s=time.time() - 86_400 * dismissed_days_ago))
     sent = sent_after(*whole(event(1, time_s=first.time.timestamp() + 3600 * later_h), RUN))

@@ -16,6 +16,7 @@ from oddsight.formats.model_folder import write_model
 from oddsight.store.accounts import Accounts
 from oddsight.store.database import Database
 from oddsight.store.events import Events, Filter
+from oddsight.store.reviews import Reviews
 
 STORED = Path(__file__).with_name("stored")
 VERSIONS = sorted(path.parent for path in STORED.glob("*/tracks.parquet"))
@@ -49,7 +50,7 @@ def test_a_store_opens_whole(store, tmp_path):
     database = Database(Path(shutil.copy(store, tmp_path)))
     events = Events(database, "local")
     assert [event["review"] for event in events.page(Filter(), 9, None)[0]] == ["dismissed", "confirmed"]
-    assert len(events.suppressions()) == 1 and Accounts(database).verified("admin", "a password for tests")
+    assert len(Reviews(database).suppressions()) == 1 and Accounts(database).verified("admin", "a password for tests")
     (tmp_path / "site.toml").write_text('watch.state = "."')
     assert oddsight.track(tmp_path / "site.toml")["track"].n_unique() == 3
 

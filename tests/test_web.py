@@ -96,8 +96,9 @@ def test_reviewing_from_the_keyboard_and_exporting(live, page):
     expect(page.locator("#queue li")).to_have_count(2)
     expect(page.locator("#detail .where")).to_contain_text(NAME)
     page.wait_for_function("() => document.querySelector('#detail video').currentTime > 0")
-    page.get_by_role("button", name="contours").click()
+    page.get_by_label("Why").select_option(label="Where it looked, outlined")
     page.wait_for_function("() => document.querySelector('#why video')?.currentTime > 0")
+    expect(page.locator("#why video")).to_be_in_viewport(ratio=1)
     for key in "cdud":
         page.keyboard.press(key)
     until(lambda: [len(client.get(f"/api/events/{one['id']}").json()["reviews"]) for one in events(client)] == [1, 3])
@@ -141,7 +142,7 @@ def test_drawing_a_zone_saves_it_and_a_bad_one_changes_nothing(live, page):
     site.write_text(saved)
 
 
-@pytest.mark.parametrize("tab", ["live", "events", "cameras", "settings"])
+@pytest.mark.parametrize("tab", ["live", "cameras", "settings"])
 def test_it_fits_a_phone(live, page, tab):
     page.set_viewport_size({"width": 360, "height": 700})
     opened(page, live, tab)

@@ -10,6 +10,7 @@ from oddsight.api.learning import learn
 from oddsight.api.live import user, watch, watching
 from oddsight.api.model_list import models
 from oddsight.api.recognition import recognize
+from oddsight.api.reviewing import export, review, reviewing
 from oddsight.api.scanning import Scan, scan
 from oddsight.api.teaching import teach
 from oddsight.api.tracking import track

@@ -90,5 +90,5 @@ def flows(
             result.routes.write_parquet(staging / "routes.parquet")
             for name, table in tables.items():
                 write_csv(table, staging / f"{name}.csv")
-            write_flows_report(staging, cameras, reading.site, loaded.cautions, privacy)
+            write_flows_report(staging, cameras, loaded, reading.site, privacy)
     return result

@@ -1,14 +1,11 @@
 """The `watch` and `user` verbs. They need the `live` extra."""
 
-import ipaddress
-import socket
-import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from oddsight.api.options import (
     AnyPath,
@@ -75,78 +72,24 @@ def watching(
         ...     input(f"The page is at {live.url}. Press Enter to stop.")
     """
     with extra("live"):
-        import uvicorn
-
+        from oddsight.archive.site_source import SiteSource
         from oddsight.live.watcher import Watcher
-        from oddsight.store import first_password
-        from oddsight.web.app import application
+        from oddsight.web.dependencies import Services
+        from oddsight.web.server import Server
 
-    if not (speed > 0 and 0 <= port < 2**16):
-        raise InputError("--speed must be above 0, and --port from 0 to 65535")
-    listener, serving = listener or Listener(), _tls_options(tls_cert, tls_key) | _proxy_options(trusted_proxy)
-    with _listening(host, port) as server_socket:
+    if not speed > 0:
+        raise InputError("--speed must be above 0")
+    listener = listener or Listener()
+    with Server(host, port, tls_cert, tls_key, trusted_proxy) as server:
         if site is None and not _NEW_SITE.exists():
             _NEW_SITE.write_text("# Oddsight's site file. Its page adds cameras and destinations here.\n")
         file = read_site(_NEW_SITE if site is None else Path(site))
         watcher = Watcher(file, networks_from(choices), zone_named(file.site.timezone), speed, recognition)
         listener.inform("Loading the networks. The first time, that takes some minutes.")
         with watcher:
-            if watcher.accounts.everyone():
-                first_password.forget_if_changed(watcher.state, watcher.accounts)
-            else:
-                first_password.make_first_admin(watcher.state, watcher.accounts)
-            config = uvicorn.Config(
-                application(watcher), log_level="warning", lifespan="off", timeout_graceful_shutdown=3, **serving
-            )
-            server, (address, port, *_) = uvicorn.Server(config), server_socket.getsockname()
-            thread = threading.Thread(target=server.run, args=([server_socket],), name="serve", daemon=True)
-            thread.start()
-            if not (ipaddress.ip_address(address).is_loopback or tls_cert or trusted_proxy):
-                listener.caution("the page is open to the network without encryption; give --tls-cert and --tls-key")
-            try:
-                url = f"{'https' if tls_cert else 'http'}://{f'[{address}]' if ':' in address else address}:{port}"
-                yield Watching(url, first_password.path_of(watcher.state), watcher)
-            finally:
-                server.should_exit = True
-                thread.join(5)
-
-
-def _tls_options(certificate: AnyPath | None, key: AnyPath | None) -> dict[str, Any]:
-    if certificate is None:
-        if key:
-            raise InputError("--tls-key needs --tls-cert")
-        return {}
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password=b"")
-    except ssl.SSLError as error:
-        raise InputError(
-            "--tls-cert and --tls-key must be a certificate and its key, in PEM, with no passphrase"
-        ) from error
-    except OSError as error:
-        raise InputError(f"--tls-cert or --tls-key: {error.strerror}") from error
-    return {"ssl_certfile": certificate, "ssl_keyfile": key}
-
-
-def _proxy_options(trusted_proxy: str | None) -> dict[str, Any]:
-    if trusted_proxy is None:
-        return {}
-    try:
-        networks = [ipaddress.ip_network(one.strip(), strict=False) for one in trusted_proxy.split(",")]
-    except ValueError as error:
-        raise InputError(f"--trusted-proxy: {error}") from error
-    return {"forwarded_allow_ips": list(map(str, networks))}
-
-
-def _listening(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        # asyncio sets this only on sockets of its own making. Without it, every answer waits 40 ms.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        return listener
-    except OSError as error:
-        raise OddsightError(
-            f"cannot listen on {host}, port {port}: {error.strerror.split(' (')[0] if error.strerror else error}"
-        ) from error
+            services = Services(SiteSource(lambda: watcher.site, watcher.state), watcher.networks, watcher)
+            with server.serving(services, listener) as page:
+                yield Watching(page.url, page.first_password, watcher)
 
 
 def watch(
@@ -195,8 +138,7 @@ def watch(
     ) as live:
         count = len(live.watcher.cameras)
         listener.inform(f"Watching {count} camera{'s' * (count != 1)}: {live.url}")
-        if live.first_password.is_file():
-            listener.inform(f"Log in as {FIRST_USER}. The first password is in {live.first_password}")
+        tell_of_login(live.first_password, listener)
         try:
             while live.watcher.is_alive:
                 threading.Event().wait(1)
@@ -205,11 +147,16 @@ def watch(
         raise OddsightError("a part of the watch has stopped")
 
 
+def tell_of_login(first_password: Path, listener: Listener) -> None:
+    if first_password.is_file():
+        listener.inform(f"Log in as {FIRST_USER}. The first password is in {first_password}")
+
+
 def user(site: AnyPath, name: str, *, role: Role | None = None) -> str:
     """Add a user of the review page, or reset one's password, which ends their logins.
 
     Args:
-        site: The site file (TOML).
+        site: The site file (TOML), or a scan's result folder.
         name: A new user, or one whose password is lost.
         role: "viewer" or "admin". By default an existing user keeps their role, the first user is an admin, and any
             other is a viewer.
@@ -221,13 +168,18 @@ def user(site: AnyPath, name: str, *, role: Role | None = None) -> str:
         >>> password = oddsight.user("site.toml", "ann", role="viewer")
     """
     with extra("live"):
+        from oddsight.archive.scan_source import ScanSource
         from oddsight.store.accounts import Accounts, new_password
         from oddsight.store.state import State
 
-    (state := State(read_site(Path(site)))).create()
-    accounts, name = Accounts(state.database), name.strip().lower()
+    if Path(site).is_dir():
+        database = ScanSource(Path(site)).database
+    else:
+        (state := State(read_site(Path(site)))).create()
+        database = state.database
+    accounts, name = Accounts(database), name.strip().lower()
     roles = {one.name: one.role for one in accounts.everyone()}
     chosen = role or roles.get(name, "viewer" if roles else "admin")
     accounts.put(name, checked(chosen, Role, "--role"), password := new_password())
-    state.database.close()
+    database.close()
     return password

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -20,7 +20,7 @@ from oddsight.core.errors import InputError, OddsightError, SettingError
 from oddsight.core.settings import Device
 from oddsight.formats.atomic import Scratch
 from oddsight.formats.cache import cache_folder, trim_cache
-from oddsight.formats.time_zones import zone_named
+from oddsight.formats.time_zones import typed_moment, zone_named
 from oddsight.formats.track_columns import TableOptions
 from oddsight.formats.track_files import StoredClip
 from oddsight.learning.device import training_on
@@ -189,20 +189,11 @@ def _stored(zone: ZoneInfo, camera: str | None, window: TimeWindow, path: Path) 
 
 
 def _window(choices: ReadingChoices, zone: ZoneInfo) -> TimeWindow:
-    since, until = _moment(choices.get("since"), zone, "since"), _moment(choices.get("until"), zone, "until")
+    given = {"--since": choices.get("since"), "--until": choices.get("until")}
+    since, until = (None if moment is None else typed_moment(moment, zone, option) for option, moment in given.items())
     if since and until and since.timestamp() >= until.timestamp():
         raise SettingError("--until must be later than --since; a date alone means the start of that day")
     return TimeWindow(since, until)
-
-
-def _moment(given: date | str | None, zone: ZoneInfo, key: str) -> datetime | None:
-    if given is None:
-        return None
-    try:
-        moment = given if isinstance(given, datetime) else datetime.fromisoformat(str(given).strip())
-    except ValueError as error:
-        raise SettingError(f"--{key}: write it as 2026-03-01 or 2026-03-01T14:30") from error
-    return moment.replace(tzinfo=moment.tzinfo or zone)
 
 
 @contextmanager

@@ -23,11 +23,11 @@ from oddsight.formats.track_files import all_tracks, write_tracks
 from oddsight.insight import context
 from oddsight.pipeline import footage
 from oddsight.pipeline.inputs import Inputs, find_inputs
-from oddsight.store.rows import Entry
-from oddsight.store.scan_store import write_scan_store
+from oddsight.store.scan_store import sole_use, write_scan_store
 lazy from oddsight.pipeline.models import known_to, load_models
 lazy from oddsight.report.overview import overview
-lazy from oddsight.report.scan_page import write_scan_report
+lazy from oddsight.report.scan_facts import scan_facts
+lazy from oddsight.report.scan_page import ReportOptions, write_scan_report
 lazy from oddsight.workflows.scan_cameras import scan_footage
 
 if TYPE_CHECKING:
@@ -91,16 +91,6 @@ class Scan:
         write_csv(self.context, folder / "context.csv")
         write_events(self.events, {key: path for scanned in self._scans for key, path in scanned.paths.items()}, folder)
 
-    def _write_store(self, folder: Path) -> None:
-        """After the report, whose thumbnails it takes."""
-        entries = []
-        for scanned in self._scans:
-            for event in scanned.events:
-                thumbnail = folder / MEDIA / f"{event.id}.jpg"
-                jpeg = thumbnail.read_bytes() if thumbnail.is_file() else None
-                entries.append(Entry(event, open=False, marks=scanned.marks[event.id], jpeg=jpeg))
-        write_scan_store(folder, entries, (scanned.spilled.open() for scanned in self._scans))
-
 
 def scan(
     inputs: Paths,
@@ -152,6 +142,9 @@ def scan(
     reading = reading_from(choices, causal, paths)
     found = find_inputs(paths, reading.tables)
     target = None if output is None else output_results(output, "scan", [*found.names, attributes, weather])
+    if target and target.path.is_dir():
+        with sole_use(target.path):  # So that this is refused before the long work.
+            pass
     refuse_unused(choices, reading.tables, [found], used=["time_format"] if weather else [])
     if settings and not model:
         raise InputError("--set changes the settings of a --model")
@@ -192,14 +185,15 @@ def scan(
         loaded.cautions.append(caution)
         listener.caution(caution)
     if target:
-        with target.writing() as staging:
+        target.path.mkdir(parents=True, exist_ok=True)
+        with sole_use(target.path), target.writing() as staging:
             result._write_tables(staging)
             (staging / MEDIA).mkdir()
             wanted = any(table is not None for table in tables)
             summary = overview(result._unranked, result.context, batch, wanted, staging / MEDIA)
-            why = (explain, reading) if explain else None
-            write_scan_report(staging, cameras, loaded, summary, alerts_per_day, privacy, listener, why)
-            result._write_store(staging)
+            options = ReportOptions(reading, alerts_per_day, privacy, explain)
+            pictures = write_scan_report(staging, cameras, loaded, summary, options, listener)
+            write_scan_store(staging, target.path, cameras, pictures, scan_facts(cameras, reading, privacy))
     return result
 
 

@@ -17,17 +17,23 @@ from oddsight.cli.options import (
     Causal,
     Command,
     Explain,
+    Host,
     Inputs,
     MethodSettings,
+    Port,
     PrivacyMode,
     Recognition,
     ReportFolder,
     Seed,
-    SiteFile,
+    Source,
+    TlsCertificate,
+    TlsKey,
+    TrustedProxy,
     with_options,
 )
 from oddsight.cli.terminal import say, say_table, terminal
 from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, PORT, Per, Role
+lazy from oddsight.core.time_axis import elapsed_words
 
 _SUMMARY = "Oddsight learns what is normal for a fixed camera and explains what was not."
 app = typer.Typer(help=_SUMMARY, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -88,7 +94,8 @@ def scan(
             **choices,
         )
         for event in sorted(result.events, key=lambda event: -event.score)[:_EVENTS_SHOWN]:
-            say(f"  {event.clip} at {event.start:.1f} s, {event.kind}: {event.reason}")
+            at = f"{event.time:%Y-%m-%d %H:%M:%S}" if event.time else elapsed_words(event.start)
+            say(f"  {event.clip} at {at}, {event.kind}: {event.reason}")
         count = len(result.events)
         say(f"{count} event{'s' * (count != 1)}. Report: {(output / 'report.html').absolute()}")
 
@@ -97,11 +104,11 @@ def scan(
 @with_options(NETWORK_OPTIONS)
 def watch(
     site: Annotated[Path | None, Argument(help="The site file. Default: site.toml, made if there is none.")] = None,
-    port: Annotated[int, Option(help="Of the review page.")] = PORT,
-    host: Annotated[str, Option(help="0.0.0.0 opens the page to the network.")] = "127.0.0.1",
-    tls_cert: Annotated[Path | None, Option(help="A certificate in PEM, for HTTPS.")] = None,
-    tls_key: Annotated[Path | None, Option(help="Its private key.")] = None,
-    trusted_proxy: Annotated[str | None, Option(help="The address or network of a proxy in front of the page.")] = None,
+    port: Port = PORT,
+    host: Host = "127.0.0.1",
+    tls_cert: TlsCertificate = None,
+    tls_key: TlsKey = None,
+    trusted_proxy: TrustedProxy = None,
     speed: Annotated[
         float, Option(help="Play files this many times as fast, and drop no frame; inf for the most.")
     ] = 1.0,
@@ -128,8 +135,48 @@ def watch(
 
 
 @app.command(cls=Command)
+def review(
+    source: Source,
+    port: Port = PORT,
+    host: Host = "127.0.0.1",
+    tls_cert: TlsCertificate = None,
+    tls_key: TlsKey = None,
+    trusted_proxy: TrustedProxy = None,
+) -> None:
+    """Serve the review page on what is stored: judge events, play footage, and export it."""
+    with terminal() as listener:
+        oddsight.review(
+            source,
+            port=port,
+            host=host,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            trusted_proxy=trusted_proxy,
+            listener=listener,
+        )
+
+
+@app.command(cls=Command)
+def export(
+    source: Source,
+    output: Annotated[Path, Option("--output", "-o", help="A .zip file.")],
+    since: Annotated[str, Option(help="2026-03-01T23:38, or 23:38 if that is clear. With no date: 1:30.")],
+    until: Annotated[str, Option(help="The same.")],
+    camera: Annotated[str | None, Option(help="Default: the only one.")] = None,
+    keep: Annotated[list[str] | None, Option(help="Blur everyone but this track. Repeat it.")] = None,
+) -> None:
+    """Write a stretch of footage as one video, with its events and checksums."""
+    with terminal() as listener:
+        made = oddsight.export(
+            source, output, since=since, until=until, camera=camera, keep=keep or (), listener=listener
+        )
+        how = "Encoded anew" if made["re_encoded"] else "Copied with no re-encoding"
+        say(f"{how}, from {made['parts'][0]['since']} to {made['parts'][-1]['until']}. Export: {output}")
+
+
+@app.command(cls=Command)
 def user(
-    site: SiteFile,
+    site: Source,
     name: Annotated[str, Argument(help="A new user, or one whose password is lost.")],
     role: Annotated[Role | None, Option(help="Default: as it was, or viewer.")] = None,
 ) -> None:

@@ -21,9 +21,14 @@ Explain = Annotated[Explanation | None, typer.Option(help="Draw what the network
 Recognition = Annotated[
     bool, typer.Option(help="Look for fights, fire, smoke, firearms, falls, collisions, objects and phrases.")
 ]
-SiteFile = Annotated[Path, typer.Argument(help="The site file (TOML).")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 ReportFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder for the report and the tables.")]
+Source = Annotated[Path, typer.Argument(help="A scan's result folder, or a site file.")]
+Port = Annotated[int, typer.Option(help="Of the review page.")]
+Host = Annotated[str, typer.Option(help="0.0.0.0 opens the page to the network.")]
+TlsCertificate = Annotated[Path | None, typer.Option(help="A certificate in PEM, for HTTPS.")]
+TlsKey = Annotated[Path | None, typer.Option(help="Its private key.")]
+TrustedProxy = Annotated[str | None, typer.Option(help="The address or network of a proxy in front of the page.")]
 
 
 def pairs(text: str) -> dict[str, str]:

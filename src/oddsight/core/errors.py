@@ -18,3 +18,7 @@ class InputError(OddsightError):
 
 class SettingError(InputError):
     """An option or a network cannot be used, so there is no point in trying the next file."""
+
+
+class Outdated(InputError):
+    """Someone else has changed that meanwhile."""

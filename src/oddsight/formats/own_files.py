@@ -78,7 +78,7 @@ def result_files_by_contents(folder: Path) -> dict[str, str]:
     }
     if "events.csv" in found and not _has_same_events(folder):
         del found["events.csv"]
-    if "store.db" in found and not _is_unreviewed_scan_store(folder / "store.db"):
+    if "store.db" in found and not is_scan_store(folder / "store.db"):
         del found["store.db"]
     page = report.read_text("utf-8", "replace")
     linked = re.findall(r'"(report-media/[\w-]+\.(?:jpg|mp4|png|svg))"', page)
@@ -96,11 +96,11 @@ def _has_same_events(folder: Path) -> bool:
     return False
 
 
-def _is_unreviewed_scan_store(path: Path) -> bool:
-    counts = "(SELECT count(*) FROM reviews), (SELECT count(*) FROM users)"
-    query = f"SELECT application_id, {counts} FROM pragma_application_id"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
-        return bool(connection.execute(query).fetchone() == (SCAN_STORE_ID, 0, 0))
+def is_scan_store(path: Path) -> bool:
+    """Not if `watch` has since used its folder, which it shows by the folder of its models."""
+    if path.is_file() and not path.with_name("normal").exists():
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
+            return bool(connection.execute("PRAGMA application_id").fetchone() == (SCAN_STORE_ID,))
     return False
 
 

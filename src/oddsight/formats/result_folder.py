@@ -10,7 +10,7 @@ from typing import Any
 from oddsight.core.errors import InputError
 from oddsight.formats.atomic import file_names, staged_folder
 from oddsight.formats.checksums import checksum_of, is_unchanged
-from oddsight.formats.own_files import RESULT_FILES, result_files_by_contents
+from oddsight.formats.own_files import RESULT_FILES, is_scan_store, result_files_by_contents
 
 RECORD = ".oddsight-result.json"
 MEDIA = "report-media"
@@ -76,7 +76,9 @@ def own_files(folder: Path) -> dict[str, str]:
     recorded = _recorded(folder)
     if recorded is None:
         return result_files_by_contents(folder)
-    return {name: entry["command"] for name, entry in recorded.items() if is_unchanged(folder / name, entry)}
+    own = {name: entry["command"] for name, entry in recorded.items() if is_unchanged(folder / name, entry)}
+    # Reviewing changes the store, and the next scan carries that work over.
+    return own | ({"store.db": "scan"} if is_scan_store(folder / "store.db") else {})
 
 
 def _recorded(folder: Path) -> dict[str, Any] | None:

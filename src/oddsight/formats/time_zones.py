@@ -1,6 +1,6 @@
 """Time zones by name and by abbreviation."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 lazy import tzlocal
@@ -31,3 +31,12 @@ def own_abbreviations(zone: ZoneInfo) -> dict[str, timedelta]:
 def abbreviations(zone: ZoneInfo) -> dict[str, timedelta]:
     """The zone's own win where they clash: in Shanghai, CST is China's time and not Chicago's."""
     return {name: timedelta(hours=hours) for name, hours in _HOURS.items()} | own_abbreviations(zone)
+
+
+def typed_moment(given: date | str, zone: ZoneInfo, option: str) -> datetime:
+    """In `zone`, unless it has its own."""
+    try:
+        moment = given if isinstance(given, datetime) else datetime.fromisoformat(str(given).strip())
+    except ValueError as error:
+        raise SettingError(f"{option}: write it as 2026-03-01 or 2026-03-01T14:30") from error
+    return moment.replace(tzinfo=moment.tzinfo or zone)

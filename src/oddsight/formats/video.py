@@ -53,6 +53,10 @@ class Video:
             raise InputError(f"{path}: no such file")
         if path.stat().st_size == 0:
             raise InputError(f"{path}: the file is empty")
+        self._open(path)
+        self._begin(fps)
+
+    def _open(self, path: Path) -> None:
         try:
             # An absolute path cannot be taken for a URL, and a playlist in disguise may reach no network.
             # FFmpeg would take a clock that is reset for one that wraps, and add 26 hours.
@@ -62,7 +66,6 @@ class Video:
             raise InputError(f"{path}: {error.strerror}") from error
         except av.FFmpegError as error:
             raise InputError(f"{path}: not a video, or cut off before its index ({error.strerror})") from error
-        self._begin(fps)
 
     def _prepare(self, codec: av.VideoCodecContext) -> None:
         codec.thread_type = "AUTO"

@@ -10,11 +10,13 @@ import numpy as np
 _TICKS_PER_S = 90_000
 
 
-def write_video(path: Path, pictures: Iterable[tuple[float, np.ndarray]], rate: float = 25, crf: int = 26) -> None:
+def write_video(
+    path: Path, pictures: Iterable[tuple[float, np.ndarray]], rate: float = 25, crf: int = 26, preset: str = "superfast"
+) -> None:
     """Take BGR pictures of one even size, each with its time in seconds. `rate` is only the stated frame rate."""
     with av.open(str(path.resolve()), "w", format="mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_stream(
-            "libx264", rate=Fraction(rate).limit_denominator(1001), options={"preset": "superfast", "crf": str(crf)}
+            "libx264", rate=Fraction(rate).limit_denominator(1001), options={"preset": preset, "crf": str(crf)}
         )
         stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
         for index, (t, bgr) in enumerate(pictures):

@@ -9,13 +9,13 @@ from urllib.parse import parse_qs, urlsplit
 
 from pydantic import Field
 
-from oddsight.core.errors import InputError
+from oddsight.core.errors import InputError, Outdated
 from oddsight.core.findings import Severity
 from oddsight.core.keys import Strict
 from oddsight.formats.site_file import SiteFile
 from oddsight.formats.toml_edits import Keys, value_at, with_value
 from oddsight.live.camera_setup import secret_name
-from oddsight.live.site_editor import Edit, Outdated
+from oddsight.live.site_editor import Edit
 from oddsight.store.rows import Json
 from oddsight.store.secrets import expanded
 

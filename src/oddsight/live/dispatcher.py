@@ -19,6 +19,7 @@ from oddsight.recording.evidence import ClipRequest
 from oddsight.store.database import StoreError
 from oddsight.store.events import Events
 from oddsight.store.outbox import Outbox, Ticket
+from oddsight.store.reviews import Reviews
 from oddsight.store.rows import Entry, Json, Stretch
 from oddsight.store.state import State
 
@@ -43,7 +44,7 @@ class EventDispatcher:
         """`workers` gives the present ones."""
         self._workers, self.page_url = workers, page_url
         self._events, self._outbox = Events(state.database, state.node), Outbox(state.database, state.node)
-        self.archiver = Archiver(state)
+        self._reviews, self.archiver = Reviews(state.database), Archiver(state)
         self._waiting: queue.Queue[_Submitted | None] = queue.Queue(_MOST_UNSTORED)
         self._open: dict[str, Entry] = {}
         self._unstored: OrderedDict[str, Entry] = OrderedDict()
@@ -139,7 +140,7 @@ class EventDispatcher:
         """The id of a dismissed event that it is a look-alike of."""
         if entry.marks and not self.store_problem:
             with suppress(StoreError):
-                for dismissed in self._events.suppressions(entry.event.camera):
+                for dismissed in self._reviews.suppressions(entry.event.camera):
                     applies = time.time() < dismissed["expires_s"]
                     applies &= is_same_time_of_day(entry.event.time, dismissed["happened_s"])
                     if applies and is_look_alike(entry.marks, dismissed["marks"]):

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsight.core.errors import InputError
+from oddsight.core.errors import InputError, Outdated
 from oddsight.core.frame import Size
 from oddsight.formats.site_file import SiteFile
 from oddsight.formats.toml_edits import with_key_renamed, with_value
 from oddsight.geometry import camera_fit
-from oddsight.geometry.ground import Ground
-from oddsight.live.site_editor import Edit, Outdated
+from oddsight.live.site_editor import Edit
+from oddsight.recording.drawing import rule_outlines
 from oddsight.report.calibration_picture import grid_edges
 from oddsight.store.rows import Json
 
@@ -78,18 +78,12 @@ def floor_overlay(site: SiteFile, camera: str, size: Size) -> Json:
     if ground is None:
         return NO_FLOOR
     image, world = (np.reshape(points or [], (-1, 2)) for points in (entry.ground.image, entry.ground.world))
-    outlines = {name: [*one.polygon, one.polygon[0]] for name, one in entry.zones.items() if one.units == "metres"}
-    lines = {name: [*one.points] for name, one in entry.lines.items() if one.units == "metres"}
+    in_metres = {key.partition(".")[2] for key, rule in entry.rules() if rule.units == "metres"}
+    outlines = rule_outlines(entry, ground, on_plan=False)
     edges = grid_edges(ground, np.array(size))
     return {
         "grid": edges[np.isfinite(edges).all(axis=(1, 2))].round().tolist(),
-        "outlines": [(name, _in_pixels(corners, ground)) for name, corners in (*outlines.items(), *lines.items())],
+        "outlines": [(name, points.round().tolist()) for name, points in outlines if name in in_metres],
         "errors_m": np.nan_to_num(np.hypot(*(ground.floor(image) - world).T), nan=999).round(2).tolist(),
         "camera_height_m": round(float(ground.camera[2]), 1),
     }
-
-
-def _in_pixels(corners: list[tuple[float, float]], ground: Ground) -> list[list[float]]:
-    """A lens bends straight lines, and a corner may lie behind the camera."""
-    pixels = ground.pixels(np.linspace(corners[:-1], corners[1:], 12, axis=1).reshape(-1, 2))
-    return pixels[np.isfinite(pixels).all(axis=1)].round().tolist()

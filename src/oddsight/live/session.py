@@ -130,8 +130,8 @@ class Session:
             self._sink.submit(EventUpdate(Transition.ENDED, event))
 
     def picture(self, event: Event | None = None, before: np.ndarray | None = None) -> bytes | None:
-        shown = self.shown
-        return snapshots.jpeg(*shown, self.privacy, event, before) if shown else None
+        shown, rules = self.shown, (self.site.site.cameras[self._clip.camera], self.preparer.ground)
+        return snapshots.jpeg(*shown, self.privacy, event, before, rules) if shown else None
 
     def _keep(self, tracks: Tracks) -> None:
         origin_s = self.connection.start.timestamp()

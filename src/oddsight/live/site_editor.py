@@ -21,10 +21,6 @@ Edit = Callable[[str], str]
 """From the file's text to its new text."""
 
 
-class Outdated(InputError):
-    """Someone else has changed that meanwhile."""
-
-
 class SiteEditor:
     def __init__(
         self, site: SiteFile, check: Callable[[SiteFile], Plans], apply: Callable[[SiteFile, Plans], None]

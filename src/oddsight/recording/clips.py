@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsight.core.frame import Frame
 from oddsight.core.settings import Privacy
-from oddsight.core.tracks import BOX, Tracks
+from oddsight.core.tracks import BOX, NOBODY, Tracks
 from oddsight.formats.video_out import write_video
 from oddsight.recording import drawing
 from oddsight.recording.viewport import Viewport
@@ -47,7 +47,7 @@ def pictures_of(
     for frame in frames:
         if frame.t - last_s >= step_s:
             last_s, viewport = frame.t, viewport or viewport_of(frame)
-            rows = tracks.clear()
+            rows = NOBODY
             if privacy == "blur":
                 rows = drawing.rows_at(tracks, frame.t)
             yield anonymised_picture(frame, viewport, rows, privacy)

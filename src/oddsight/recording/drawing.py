@@ -8,20 +8,24 @@ import numpy as np
 import polars as pl
 
 from oddsight.analysers import crops
+from oddsight.analysers.rules.crossings import inward_sign
 from oddsight.core.findings import Finding, TrackId
 from oddsight.core.forecast import Forecast, displaced
 from oddsight.core.pose import BONES, joints_of
 from oddsight.core.settings import Privacy
 from oddsight.core.tracks import BOX, Floor, Tracks, confirmed, feet
 from oddsight.geometry import boxes
+from oddsight.geometry.polygons import leftward
 from oddsight.recording.viewport import Viewport
 
 if TYPE_CHECKING:
-    from oddsight.core.site import Camera
+    from oddsight.core.site import Camera, Line
 
-INVOLVED, BYSTANDER, _RULE = (60, 170, 255), (190, 175, 160), (255, 230, 90)
+INVOLVED, BYSTANDER, _RULE = (60, 170, 255), (240, 235, 230), (255, 230, 90)
+_EDGE = (20, 20, 20)
+"""Around a line, so that it shows on any background."""
 _CONE, _RECOGNISED = (255, 200, 60), (80, 70, 255)
-_BLURRED_WIDTH_PX = 64
+_BLURRED_WIDTH_PX, _ARROW_PX = 64, 14
 
 
 def draw_objects(
@@ -32,18 +36,19 @@ def draw_objects(
             cv2.circle(canvas, point, 3 * weight, colour, -1, cv2.LINE_AA)
         return
     for x1, y1, x2, y2 in viewport.pixels(rows.select(BOX).to_numpy()).tolist():
-        cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, 1 if "pose" in rows.columns else weight, cv2.LINE_AA)
+        for ink, width in ((_EDGE, weight + 2), (colour, weight)):
+            cv2.rectangle(canvas, (x1, y1), (x2, y2), ink, width, cv2.LINE_AA)
     if "pose" in rows.columns:
         bones = joints_of(rows["pose"])[:, np.array(BONES)].reshape(-1, 2, 2)
         bones = bones[np.isfinite(bones).all(axis=(1, 2))]
-        cv2.polylines(canvas, list(viewport.pixels(bones)), False, colour, weight, cv2.LINE_AA)
+        cv2.polylines(canvas, list(viewport.pixels(bones)), False, colour, max(weight - 1, 1), cv2.LINE_AA)
 
 
 def draw_everyone(canvas: np.ndarray, viewport: Viewport, rows: Tracks, involved: Sequence[TrackId]) -> None:
     """But for tentative rows, which are mostly of parked cars and statues."""
     if len(rows := confirmed(rows)):
-        draw_objects(canvas, viewport, rows, BYSTANDER, 1)
-        draw_objects(canvas, viewport, rows.filter(pl.col("track").is_in(list(involved))), INVOLVED, 2)
+        draw_objects(canvas, viewport, rows, BYSTANDER, 2)
+        draw_objects(canvas, viewport, rows.filter(pl.col("track").is_in(list(involved))), INVOLVED, 3)
 
 
 def draw_findings(canvas: np.ndarray, viewport: Viewport, findings: list[Finding]) -> None:
@@ -72,8 +77,20 @@ def draw_trails(canvas: np.ndarray, viewport: Viewport, rows: Tracks) -> None:
     points, ids = feet(rows, viewport.on_plan), rows["track"].to_numpy()
     known = np.isfinite(points).all(axis=1)
     trails = [viewport.pixels(points[known & (ids == track)]) for track in np.unique(ids)]
-    for colour, weight in (((20, 20, 20), 4), (INVOLVED, 2)):
+    for colour, weight in ((_EDGE, 4), (INVOLVED, 2)):
         cv2.polylines(canvas, trails, False, colour, weight, cv2.LINE_AA)
+    for trail in trails if "x1" not in rows.columns else ():  # With no box, nothing else shows which end is which.
+        draw_arrowhead(canvas, trail, INVOLVED)
+
+
+def draw_arrowhead(canvas: np.ndarray, line: np.ndarray, colour: Sequence[int]) -> None:
+    """At the end of a line of canvas pixels, unless that has hardly any length."""
+    if len(line) and len(far := np.flatnonzero(np.hypot(*(line - line[-1]).T) > _ARROW_PX)):
+        way = (line[-1] - line[far[-1]]) / np.hypot(*(line[-1] - line[far[-1]]))
+        aside = 0.6 * way[::-1] * (-1, 1)
+        corners = np.round(line[-1] + _ARROW_PX * np.array([way, aside, -aside])).astype(np.int32)
+        cv2.polylines(canvas, [corners], True, _EDGE, 2, cv2.LINE_AA)
+        cv2.fillConvexPoly(canvas, corners, colour, cv2.LINE_AA)
 
 
 def anonymised(canvas: np.ndarray, viewport: Viewport, people: np.ndarray, privacy: Privacy) -> np.ndarray:
@@ -113,19 +130,54 @@ def draw_label(canvas: np.ndarray, text: str, at: Sequence[int]) -> None:
     cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, scale, (255, 255, 255), 1, cv2.LINE_AA)
 
 
+def draw_badge(canvas: np.ndarray, text: str, centre: Sequence[int], colour: Sequence[int]) -> None:
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
+    for ink, radius in ((_EDGE, 13), (colour, 11)):
+        cv2.circle(canvas, centre, radius, ink, -1, cv2.LINE_AA)
+    corner = centre[0] - width // 2, centre[1] + height // 2 - 1
+    cv2.putText(canvas, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+
+
+def rule_outlines(camera: Camera, ground: Floor | None, on_plan: bool) -> list[tuple[str, np.ndarray]]:
+    """Zones and lines by name, as far as they can be brought into metres if `on_plan`, or else into pixels."""
+    shapes = [(name, zone, [*zone.polygon, zone.polygon[0]]) for name, zone in camera.zones.items()]
+    outlines = []
+    for name, rule, corners in (*shapes, *((name, line, [*line.points]) for name, line in camera.lines.items())):
+        points = np.array(corners, float)
+        if (rule.units == "metres") != on_plan:  # A lens bends straight lines, and a corner may lie behind the camera.
+            points = np.linspace(points[:-1], points[1:], 12, axis=1).reshape(-1, 2)
+            points = (ground.floor if on_plan else ground.pixels)(points) if ground else points[:0]
+        if len(points := points[np.isfinite(points).all(axis=1)]):
+            outlines.append((name, points))
+    return outlines
+
+
 def draw_rules(
     canvas: np.ndarray, viewport: Viewport, camera: Camera, ground: Floor | None, only: str | None = None
 ) -> None:
-    """Zones and lines, as far as they can be brought into the viewport's units."""
-    outlines = [(name, zone.units, [*zone.polygon, zone.polygon[0]]) for name, zone in camera.zones.items()]
-    for name, units, corners in outlines + [(name, line.units, [*line.points]) for name, line in camera.lines.items()]:
-        points = np.linspace(corners[:-1], corners[1:], 12, axis=1).reshape(-1, 2)
-        if (units == "metres") != viewport.on_plan:
-            points = (ground.floor if viewport.on_plan else ground.pixels)(points) if ground else points[:0]
-        line = viewport.pixels(points[np.isfinite(points[:, 0])])
-        if len(line) and only in (None, name):
-            cv2.polylines(canvas, [line], False, _RULE, 2, cv2.LINE_AA)
-            draw_label(canvas, name, line.mean(axis=0).astype(int).tolist())
+    for name, points in rule_outlines(camera, ground, viewport.on_plan):
+        if only in (None, name):
+            cv2.polylines(canvas, [outline := viewport.pixels(points)], False, _RULE, 2, cv2.LINE_AA)
+            draw_label(canvas, name, outline.mean(axis=0).astype(int).tolist())
+    for name, line in camera.lines.items():
+        if only in (None, name):
+            _draw_in_side(canvas, viewport, line, ground)
+
+
+def _draw_in_side(canvas: np.ndarray, viewport: Viewport, line: Line, ground: Floor | None) -> None:
+    ends = np.array(line.points)
+    along = ends[1] - ends[0]
+    aside = np.array([-along[1], along[0]]) / 50
+    foot = ends[0] + along / 4
+    step = np.array([foot, foot + aside * inward_sign(line) * np.sign(leftward(ends[0], ends[1], foot + aside))])
+    if (line.units == "metres") != viewport.on_plan:
+        step = (ground.floor if viewport.on_plan else ground.pixels)(step) if ground else step * np.nan
+    if np.isfinite(step).all():
+        way, start = (step[1] - step[0]) * viewport.scale, viewport.pixels(step[0])
+        arrow = np.round([start, start + 20 * way / np.hypot(*way)]).astype(np.int32)
+        cv2.polylines(canvas, [arrow], False, _RULE, 2, cv2.LINE_AA)
+        draw_arrowhead(canvas, arrow, _RULE)
+        draw_label(canvas, "in", (arrow[1] + (12, -8)).tolist())
 
 
 def draw_scale(canvas: np.ndarray, viewport: Viewport) -> None:

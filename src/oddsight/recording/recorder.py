@@ -13,6 +13,7 @@ from pathlib import Path
 
 from oddsight.core.errors import InputError
 from oddsight.core.frame import Frame, Size
+from oddsight.core.time_axis import Span
 from oddsight.core.watch_settings import Record
 from oddsight.formats.video import Video
 from oddsight.recording.segment_writer import Segment, SegmentWriter
@@ -24,11 +25,20 @@ UNDECIDED_S = AROUND_EVENT_S + 180
 _STORED_WITHIN_S = 5.0
 """A replay can run through that in an instant, before its events are in the store."""
 _FILE_NAME = re.compile(r"(\d+)_(\d+)x(\d+)_(.*)\.mkv")
-Span = tuple[float, float]
 
 
 def recent_folder(recordings: Path, camera: str) -> Path:
     return recordings / hashlib.sha256(camera.encode()).hexdigest()[:16] / "recent"
+
+
+def kept_path(recent: Path, start_s: float) -> Path:
+    """Where a recent segment is moved to, if it is kept."""
+    return recent.parent.with_name(f"{datetime.fromtimestamp(start_s, UTC):%Y-%m-%d}") / recent.name
+
+
+def named_start_s(path: Path) -> float | None:
+    name = _FILE_NAME.fullmatch(path.name)
+    return int(name[1]) / 1000 if name else None
 
 
 @dataclass(frozen=True)
@@ -174,7 +184,7 @@ class Recorder:
         return wanted_s + [(start_s - AROUND_ACTIVITY_S, end_s + AROUND_ACTIVITY_S) for start_s, end_s in active]
 
     def _keep(self, segment: Segment, kept: KeptSegments) -> None:
-        target = self._folder.with_name(f"{datetime.fromtimestamp(segment.start_s, UTC):%Y-%m-%d}") / segment.path.name
+        target = kept_path(segment.path, segment.start_s)
         kept.add(self._camera, target, segment.start_s, segment.end_s, segment.bytes)
         target.parent.mkdir(exist_ok=True)
         with self.moving, suppress(FileNotFoundError):

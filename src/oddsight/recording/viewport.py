@@ -6,7 +6,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from oddsight.core.frame import Size
+from oddsight.core.frame import Frame, Size
 from oddsight.core.tracks import Tracks, feet
 
 _LONGEST_SIDE_PX = 720
@@ -24,6 +24,12 @@ class Viewport:
     def of_view(cls, size: Size, pixel_aspect: float = 1.0, longest_side_px: int = _LONGEST_SIDE_PX) -> Self:
         canvas = _even(np.array([size[0] * pixel_aspect, size[1]]), longest_side_px)
         return cls(canvas, np.zeros(2), np.divide(canvas, size), on_plan=False)
+
+    @classmethod
+    def at_most(cls, frame: Frame, longest_side_px: int) -> Self:
+        """At the frame's own size, unless that is larger."""
+        own_px = max(round(frame.size[0] * frame.pixel_aspect), frame.size[1])
+        return cls.of_view(frame.size, frame.pixel_aspect, min(own_px, longest_side_px))
 
     @classmethod
     def of_plan(cls, size: Size, top_left: tuple[float, float], bottom_right: tuple[float, float]) -> Self:

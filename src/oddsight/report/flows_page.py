@@ -1,19 +1,24 @@
 """The report of `flows`."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import polars as pl
+from scipy.spatial.distance import cdist
 
+from oddsight.core.frame import Size
 from oddsight.core.settings import Privacy
 from oddsight.core.site import Camera
-from oddsight.core.tracks import has_pixels
+from oddsight.core.tracks import duration_words, has_pixels
 from oddsight.formats.pictures import write_picture
 from oddsight.formats.result_folder import MEDIA
 from oddsight.formats.site_file import SiteFile
+from oddsight.formats.spill_store import SpilledRecording
+from oddsight.pipeline.footage import Footage, dating
 from oddsight.recording import drawing
 from oddsight.recording.viewport import Viewport
 from oddsight.report import charts, media
@@ -22,11 +27,11 @@ from oddsight.workflows.flows import CameraFlows
 
 _MOST_CAMERAS = 32
 _MOST_CURVES = 12
-_PATHS_PER_ROUTE = 40
+_PATHS_PER_ROUTE, _LABEL_PX = 40, 13
 
 
 def write_flows_report(
-    folder: Path, cameras: list[CameraFlows], site: SiteFile | None, cautions: list[str], privacy: Privacy
+    folder: Path, cameras: list[CameraFlows], footage: Footage, site: SiteFile | None, privacy: Privacy
 ) -> None:
     (folder / MEDIA).mkdir()
     shown = sorted(cameras, key=lambda camera: -len(camera.paths))[:_MOST_CAMERAS]
@@ -36,17 +41,27 @@ def write_flows_report(
         pictures = {"routes": scene.routes(), "presence": scene.heat("people"), "dwell": scene.heat("still_s")}
         for name, canvas in pictures.items():
             write_picture(folder / MEDIA / f"{name}-{index}.jpg", canvas)
-        sections.append({"flows": flows, **_charts(flows)})
+        sections.append({"flows": flows, "period": _period(footage.cameras[flows.name]), **_charts(flows)})
+    busy = {camera.name for camera in cameras}
     tracks = sum(len(camera.paths) for camera in cameras)
     write_page(
         folder,
         "flows.html",
         sections=sections,
-        camera_count=len(cameras),
+        camera_count=len(footage.cameras),
+        busy_count=len(cameras),
+        empty={name: _period(some) for name, some in footage.cameras.items() if name not in busy},
         tracks=tracks,
-        cautions=cautions,
+        cautions=footage.cautions,
         colour=charts.colour,
     )
+
+
+def _period(recordings: list[SpilledRecording]) -> str:
+    clips = [clip for one in recordings for clip in one.outline.clips]
+    ends = [end for clip in clips if (end := clip.wall_time(clip.end_s))]
+    until = f", to {max(ends, key=datetime.timestamp):%Y-%m-%d %H:%M:%S}" if ends else ""
+    return f"{duration_words(sum(clip.duration_s for clip in clips))} of footage {dating(clips)}{until}"
 
 
 def _charts(flows: CameraFlows) -> dict[str, Any]:
@@ -58,11 +73,33 @@ def _charts(flows: CameraFlows) -> dict[str, Any]:
         x = np.insert(times_s, gaps, times_s[gaps])
         y = np.insert(rows["mean"].to_numpy(), gaps, np.nan)  # The line breaks where nothing was recorded.
         curves.append(charts.Series(x, y, group, str(zone)))
-    time_axis = ("", "Mean number present", "clock") if flows.dated else ("Seconds", "Mean number present", "numbers")
+    first_day = (
+        datetime.fromtimestamp(flows.tables["occupancy"]["from_s"].to_numpy().min(), UTC) if flows.dated else None
+    )
+    x_title, x_labels = (f"From {first_day:%d %b %Y}", "clock") if first_day else ("Seconds", "numbers")
     return {
         "dendrogram": links and charts.chart(links, "", f"Distance between groups of tracks, in {flows.unit}", "none"),
-        "occupancy": curves and charts.chart(curves[:_MOST_CURVES], *time_axis),
+        "occupancy": curves and charts.chart(curves[:_MOST_CURVES], x_title, "Mean number present", x_labels),
     }
+
+
+def _label_places(lines: list[np.ndarray], size: Size) -> dict[int, list[int]]:
+    """Each route's number goes where its line is furthest from the other lines and from the numbers before it."""
+    along = {route: _evenly(line) for route, line in enumerate(lines, start=1) if len(line)}
+    places: dict[int, list[int]] = {}
+    for route, points in along.items():
+        points = np.clip(points, _LABEL_PX, np.subtract(size, _LABEL_PX))
+        others = np.concatenate([[(-1e4, -1e4)], *(one for other, one in along.items() if other != route)])
+        clearance = np.minimum(cdist(points, others).min(axis=1), 2 * _LABEL_PX)
+        clearance -= 100 * (cdist(points, [(-1e4, -1e4), *places.values()]).min(axis=1) < 2 * _LABEL_PX)
+        clearance -= np.abs(np.linspace(-1, 1, len(points))) ** 4 * _LABEL_PX  # The ends have arrowheads and crowds.
+        places[route] = points[clearance.argmax()].round().astype(int).tolist()
+    return places
+
+
+def _evenly(line: np.ndarray) -> np.ndarray:
+    way = np.r_[0, np.hypot(*np.diff(line, axis=0).T).cumsum()]
+    return np.column_stack([np.interp(np.linspace(0, way[-1], 80), way, axis) for axis in line.T])
 
 
 class _Scene:
@@ -85,22 +122,24 @@ class _Scene:
                 self._to_viewport = ground.pixels
         self._canvas = cv2.convertScaleAbs(canvas, alpha=0.65)
         drawing.draw_rules(self._canvas, self._viewport, camera, ground)
+        drawing.draw_scale(self._canvas, self._viewport)
 
     def routes(self) -> np.ndarray:
         paths, routes = self._flows.paths, self._flows.routes
         faint = self._canvas.copy()
-        for route in range(len(routes.typical) + 1):
+        for route in (0, *range(len(routes.typical), 0, -1)):  # The busiest comes last, on top.
             members = np.flatnonzero(routes.route == route)
             lines = [self._line(paths.path(index)) for index in members[:: len(members) // _PATHS_PER_ROUTE + 1]]
             cv2.polylines(faint, lines, False, drawing.bgr(charts.colour(route)), 1, cv2.LINE_AA)
         canvas = cv2.addWeighted(faint, 0.5, self._canvas, 0.5, 0)
         typical = [self._line(paths.path(index)) for index in routes.typical]
-        for route, line in enumerate(typical, start=1):
-            for colour, weight in (((20, 20, 20), 7), (drawing.bgr(charts.colour(route)), 4)):
-                cv2.polylines(canvas, [line], False, colour, weight, cv2.LINE_AA)
-        for route, line in enumerate(typical, start=1):
-            if len(line):
-                drawing.draw_label(canvas, str(route), line[len(line) // 2].tolist())
+        for route, line in reversed(list(enumerate(typical, start=1))):
+            colour, weight = drawing.bgr(charts.colour(route)), max(6 - (route - 1) // 2, 2)
+            for ink, width in (((20, 20, 20), weight + 3), (colour, weight)):
+                cv2.polylines(canvas, [line], False, ink, width, cv2.LINE_AA)
+            drawing.draw_arrowhead(canvas, line, colour)
+        for route, place in _label_places(typical, self._viewport.size).items():
+            drawing.draw_badge(canvas, str(route), place, drawing.bgr(charts.colour(route)))
         return canvas
 
     def heat(self, column: str) -> np.ndarray:

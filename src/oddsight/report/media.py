@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from math import inf
 from pathlib import Path
@@ -24,6 +25,7 @@ from oddsight.recording.clips import Picture
 from oddsight.recording.drawing import rows_at
 from oddsight.recording.viewport import Viewport
 from oddsight.report.explanations import write_explanation
+from oddsight.report.whereabouts import whereabouts
 from oddsight.workflows.scan import Scanned
 lazy from oddsight.workflows.explain import explain
 
@@ -35,20 +37,38 @@ _SKETCH_STEP_S, _CRF = 0.1, 26
 _TRAIL_S, _SLOW_TRAIL_S = 6.0, 60.0
 
 
-def write_event_media(event: Event, scanned: Scanned, site: Site | None, privacy: Privacy, stem: Path) -> str:
-    """Write `stem`.jpg, and `stem`.mp4 where there is more to see than a path. Return "clip" or "still"."""
-    media = _EventMedia(event, scanned, site)
-    if media.has_boxes:
-        media.write_clip(stem, privacy)
-        return "clip"
-    media.write_path(stem)
-    return "still"
+def write_event_media(
+    event: Event, scanned: Scanned, scenery: Scenery, site: Site | None, privacy: Privacy, stem: Path, with_clip: bool
+) -> str:
+    """Write `stem`.jpg, and perhaps `stem`.mp4 where there is more to see than a path. Return its `whereabouts`."""
+    media = _EventMedia(event, scanned, scenery, site)
+    if not media.has_boxes:
+        media.write_path(stem)
+    else:
+        media.write_pictures(stem, privacy, with_clip)
+    return media.whereabouts()
+
+
+class Scenery:
+    """A recording's footprints, which stand in for footage. All of its events share them."""
+
+    def __init__(self, scanned: Scanned) -> None:
+        self._spilled = scanned.spilled
+
+    @cached_property
+    def recording(self) -> Recording:
+        return self._spilled.first_rows()
+
+    @cached_property
+    def view(self) -> tuple[Viewport, np.ndarray]:
+        viewport = _bare_viewport(self.recording, on_plan=False)
+        return viewport, viewport.blank(self.recording.tracks)
 
 
 class _EventMedia:
     """Times count from the recording's start."""
 
-    def __init__(self, event: Event, scanned: Scanned, site: Site | None) -> None:
+    def __init__(self, event: Event, scanned: Scanned, scenery: Scenery, site: Site | None) -> None:
         outline = scanned.spilled.outline
         offset_s = self._offset_s = outline.offset_of(event.clip)
         self._spilled = scanned.spilled
@@ -65,11 +85,18 @@ class _EventMedia:
         self._trail_s = max(_SLOW_TRAIL_S, self._peak_s - self._begun_s) if is_slow else _TRAIL_S
         until_s = self._end_s if self.has_boxes else event.end + offset_s + _SLOW_TRAIL_S
         self._recording = scanned.spilled.open(pl.col("t").is_between(self._start_s - self._trail_s, until_s + 1))
-        self._scenery = scanned.spilled.first_rows()
+        self._scenery = scenery
         self._involved = self._recording.tracks.filter(pl.col(OWN_ID).is_in(event.tracks))
 
+    def whereabouts(self) -> str:
+        lead = self._event.findings[0]["track"]
+        if lead is None or self._recording.clips[0].video:  # Footage shows that itself.
+            return ""
+        rows = self._involved.filter(pl.col(OWN_ID) == lead)
+        return whereabouts(rows, self._peak_s)
+
     def write_path(self, stem: Path) -> None:
-        involved, scenery = self._involved, self._scenery.tracks
+        involved, scenery = self._involved, self._scenery.recording.tracks
         on_plan = not has_pixels(involved) or has_metres(self._recording.tracks)
         viewport = Viewport.around(pl.concat([scenery, involved]), on_plan).closer(involved)
         canvas = viewport.blank(scenery)
@@ -79,7 +106,7 @@ class _EventMedia:
         drawing.draw_scale(canvas, viewport)
         write_picture(stem.with_suffix(".jpg"), canvas)
 
-    def write_clip(self, stem: Path, privacy: Privacy) -> None:
+    def write_pictures(self, stem: Path, privacy: Privacy, with_clip: bool) -> None:
         rows = self._recording.between(self._start_s - _LEAD_S, self._end_s)
         shows_people = self._recording.clips[0].video is not None and privacy == "none"
         thumbnail = None
@@ -94,15 +121,18 @@ class _EventMedia:
             trails = self._involved.filter(pl.col("t").is_between(t - self._trail_s, t + 1e-3))
             drawing.draw_trails(canvas, viewport, trails)
             involved = now.filter(pl.col(OWN_ID).is_in(self._event.tracks))
-            drawing.draw_objects(canvas, viewport, involved, drawing.INVOLVED, 2)
+            drawing.draw_objects(canvas, viewport, involved, drawing.INVOLVED, 3)
             if t >= self._begun_s:
                 drawing.draw_findings(canvas, viewport, self._event.findings)
             if t <= self._peak_s + 1e-3 or thumbnail is None:
                 thumbnail = canvas
 
-        filmed = _filmed(replace(self._recording, tracks=rows), self._start_s, self._end_s, privacy, clips.STEP_S)
-        if clips.write_clip(stem.with_suffix(".mp4"), filmed, draw, _CRF) is None:
-            clips.write_clip(stem.with_suffix(".mp4"), self._sketches(), draw, _CRF)
+        start_s = self._start_s if with_clip else min(self._peak_s, self._end_s) - clips.STEP_S
+        filmed = _filmed(replace(self._recording, tracks=rows), start_s, self._end_s, privacy, clips.STEP_S)
+        if not with_clip:
+            draw(next(filmed, None) or next(self._sketches(start_s + clips.STEP_S)))
+        elif clips.write_clip(stem.with_suffix(".mp4"), filmed, draw, _CRF) is None:
+            clips.write_clip(stem.with_suffix(".mp4"), self._sketches(start_s), draw, _CRF)
         assert thumbnail is not None
         if "before" in self._event.findings[0]:
             self._draw_before_and_after(thumbnail, privacy)
@@ -117,11 +147,10 @@ class _EventMedia:
             before, after = pictures
             drawing.draw_before_and_after(thumbnail, after.viewport, finding["box"], before.canvas, after.canvas)
 
-    def _sketches(self) -> Iterator[Picture]:
+    def _sketches(self, start_s: float) -> Iterator[Picture]:
         """In place of footage: the footprints of all who passed."""
-        viewport = _bare_viewport(self._scenery, on_plan=False)
-        blank = viewport.blank(self._scenery.tracks)
-        for t in np.arange(self._start_s, self._end_s + _SKETCH_STEP_S, _SKETCH_STEP_S).tolist():
+        viewport, blank = self._scenery.view
+        for t in np.arange(start_s, self._end_s + _SKETCH_STEP_S, _SKETCH_STEP_S).tolist():
             yield Picture(t, viewport, blank.copy())
 
     def _draw_cone_and_rule(self, picture: Picture) -> None:
@@ -134,14 +163,14 @@ class _EventMedia:
 
 def write_why(
     event: Event, scanned: Scanned, how: Explanation, reading: ReadOptions, privacy: Privacy, stem: Path
-) -> bool:
+) -> None:
     """Explain an event's recognised finding, if it has one."""
     recording, finding = (
         scanned.spilled.outline,
         next((one for one in event.findings if one["source"] == ACTIONS), None),
     )
     if finding is None:
-        return False
+        return
     peak_s = finding["peak"] + recording.offset_of(event.clip)
     clip, offset_s = recording.clip_at(peak_s + 1e-3)
     recognition_config = reading.recognition_for(event.camera)
@@ -149,7 +178,6 @@ def write_why(
     t, box = peak_s - offset_s, np.array(finding["box"])
     why = explain(clip.video, t, finding["kind"], box, how, recognition_config, reading.networks, clip.assumed_fps)
     write_explanation(stem, why, how, privacy)
-    return True
 
 
 def backdrop(recording: Recording, privacy: Privacy, on_plan: bool) -> tuple[Viewport, np.ndarray]:

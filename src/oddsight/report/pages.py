@@ -1,10 +1,13 @@
 """Fills the HTML templates. Every value is escaped."""
 
+import re
 from datetime import datetime
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from oddsight.core.tracks import duration_words
 from oddsight.formats.result_folder import MEDIA
@@ -24,17 +27,17 @@ def rendered(template: str, **values: Any) -> str:
     )
     environment.filters |= {
         "duration": duration_words,
-        "clock": _clock,
         "counted": _counted,
         "heading": _heading,
         "cell": _cell,
     }
-    return environment.get_template(template).render(**values)
+    return environment.get_template(template).render(shared=_shared, **values)
 
 
-def _clock(t: float) -> str:
-    minutes, seconds = divmod(int(max(t, 0)), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+def _shared(name: str) -> Markup:
+    """A file of the app's. A page on disk may import no module, so they are put one after another."""
+    text = (resources.files("oddsight.report") / "shared" / name).read_text("utf-8")
+    return Markup(re.sub(r"(?m)^import .*\n|^export ", "", text))
 
 
 def _counted(count: int, noun: str) -> str:

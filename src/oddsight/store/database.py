@@ -81,6 +81,15 @@ class Database:
             raise StoreError(f"the store: {str(error.orig).splitlines()[0]}") from None
 
 
+def distinct(database: Database, column: sa.Column[str]) -> list[str]:
+    """Hops along an index that begins with the column, where DISTINCT would read all of it."""
+    found = [""]
+    with database.reading() as connection:
+        while value := connection.scalar(sa.select(sa.func.min(column)).where(column > found[-1])):
+            found.append(value)
+    return found[1:]
+
+
 def _keep_private(path: Path) -> None:
     """SQLite gives its log the mode of the database."""
     with suppress(OSError):  # If it cannot be opened either, that is reported.

@@ -1,6 +1,5 @@
-"""Stored events: writing them with their messages, finding them, and reviewing them."""
+"""Stored events: writing them with their messages, and finding them."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,11 +7,10 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from oddsight.core.findings import Event
-from oddsight.events.settings import EVENTS
-from oddsight.store.database import Database
+from oddsight.store.database import Database, distinct
 from oddsight.store.outbox import Ticket, add_message
 from oddsight.store.rows import Entry, Json, event_of
-from oddsight.store.schema import events, pictures, reviews, suppressions
+from oddsight.store.schema import events, pictures, reviews
 
 Review = Literal["new", "confirmed", "dismissed", "suppressed", "merged"]
 _LISTED = [events.c[name] for name in ("event", "open", "review", "label", "suppressed_by", "time_s")]
@@ -38,7 +36,7 @@ class Filter:
 
 
 def _listed(row: Any) -> Json:
-    return row.event | {name: getattr(row, name) for name in ("open", "review", "label", "suppressed_by")}
+    return row.event | {name: getattr(row, name) for name in ("open", "review", "label", "suppressed_by", "time_s")}
 
 
 class Events:
@@ -114,16 +112,35 @@ class Events:
         with self._database.reading() as connection:
             return [row._asdict() for row in connection.execute(query.group_by("bin", events.c.severity))]
 
-    def kinds(self) -> list[str]:
-        """Hops along the index, where DISTINCT would read all of it."""
-        found = [""]
+    def marks(self, wanted: Filter, bin_s: float, most: int) -> list[Json]:
+        """For a timeline. If there are more than `most` events, each mark counts those of a bin instead."""
+        assert wanted.since_s is not None
+        ids = sa.select(events.c.id).where(*wanted.conditions()).limit(most + 1)
+        times = [events.c.event[name].as_float().label(name) for name in ("start", "end")]
+        each = sa.select(*events.c["id", "camera", "kind", "severity", "time_s"], *times).where(events.c.id.in_(ids))
+        groups = [events.c.camera, sa.func.floor((events.c.time_s - wanted.since_s) / bin_s), events.c.severity]
+        binned = sa.select(*events.c["camera", "severity"], sa.func.min(events.c.time_s), sa.func.max(events.c.time_s))
         with self._database.reading() as connection:
-            while kind := connection.scalar(sa.select(sa.func.min(events.c.kind)).where(events.c.kind > found[-1])):
-                found.append(kind)
-        return found[1:]
+            if len(rows := connection.execute(each).all()) <= most:
+                return [row._asdict() | {"start": row.time_s, "end": row.time_s + row.end - row.start} for row in rows]
+            binned = binned.add_columns(sa.func.count()).where(*wanted.conditions()).group_by(*groups)
+            keys = "camera", "severity", "start", "end", "count"
+            return [dict(zip(keys, row, strict=True)) for row in connection.execute(binned)]
+
+    def alerts(self) -> list[Json]:
+        """Those that go on, and that nobody has dismissed."""
+        query = sa.select(*events.c["id", "camera", "kind", "severity", "review"]).where(events.c.open == sa.true())
+        with self._database.reading() as connection:
+            return [row._asdict() for row in connection.execute(query) if row.review in ("new", "confirmed")]
+
+    def kinds(self) -> list[str]:
+        return distinct(self._database, events.c.kind)
+
+    def cameras(self) -> list[str]:
+        return distinct(self._database, events.c.camera)
 
     def one(self, event: str) -> Json | None:
-        history = sa.select(*reviews.c["verdict", "reviewer", "note", "time_s"]).where(reviews.c.event == event)
+        history = sa.select(*reviews.c["id", "verdict", "reviewer", "note", "time_s", "undoes"]).filter_by(event=event)
         with self._database.reading() as connection:
             row = connection.execute(sa.select(*_LISTED, events.c.clip).where(events.c.id == event)).first()
             reviewed = [review._asdict() for review in connection.execute(history.order_by(reviews.c.id))]
@@ -133,48 +150,8 @@ class Events:
         with self._database.reading() as connection:
             return connection.scalar(sa.select(pictures.c.jpeg).where(pictures.c.event == event))
 
-    def review(self, event: str, verdict: Review, reviewer: str, label: str | None, note: str) -> bool:
-        """Dismissing an event with marks also suppresses its look-alikes. Any other verdict undoes that."""
-        with self._database.writing() as connection:
-            if not (row := connection.execute(sa.select(events).where(events.c.id == event).with_for_update()).first()):
-                return False
-            _unsuppress(connection, event)
-            changed = {"review": verdict, "label": label, "suppressed_by": None}
-            connection.execute(events.update().where(events.c.id == event).values(changed))
-            signed = {"event": event, "reviewer": reviewer, "time_s": time.time()}
-            connection.execute(reviews.insert().values(signed | {"verdict": verdict, "note": note}))
-            if verdict == "dismissed" and row.marks:
-                likeness = {"camera": row.camera, "kind": row.kind, "reason": row.event["reason"], "marks": row.marks}
-                connection.execute(suppressions.insert().values(signed | likeness))
-        return True
-
-    def suppressions(self, camera: str | None = None) -> list[Json]:
-        """Also those that have expired, since what they hid can still be brought back."""
-        hidden = sa.select(sa.func.count()).where(events.c.suppressed_by == suppressions.c.event).scalar_subquery()
-        happened_s = sa.select(events.c.time_s).where(events.c.id == suppressions.c.event).scalar_subquery()
-        query = sa.select(
-            suppressions,
-            hidden.label("suppressed"),
-            sa.func.coalesce(happened_s, suppressions.c.time_s).label("happened_s"),
-            (suppressions.c.time_s + EVENTS.suppression_s).label("expires_s"),
-        ).order_by(suppressions.c.time_s.desc())
-        with self._database.reading() as connection:
-            rows = connection.execute(query.where(suppressions.c.camera == camera) if camera else query)
-            return [row._asdict() for row in rows]
-
-    def unsuppress(self, event: str) -> bool:
-        with self._database.writing() as connection:
-            return _unsuppress(connection, event)
-
     def reviewed(self, verdicts: list[Review], camera: str | None = None, limit: int = 10_000) -> list[Json]:
         query = sa.select(*_LISTED, events.c.clip).where(events.c.review.in_(verdicts), *Filter(camera).conditions())
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(events.c.time_s.desc()).limit(limit))
             return [_listed(row) | {"video": row.clip} for row in rows]
-
-
-def _unsuppress(connection: sa.Connection, event: str) -> bool:
-    """What it hid comes back for review."""
-    hidden = events.update().where(events.c.suppressed_by == event, events.c.review == "suppressed")
-    connection.execute(hidden.values(review="new", suppressed_by=None))
-    return bool(connection.execute(suppressions.delete().where(suppressions.c.event == event)).rowcount)

@@ -7,7 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from oddsight.store.database import Database
-from oddsight.store.schema import events, logins, outbox, tracks
+from oddsight.store.schema import coverage, events, logins, outbox, tracks
 
 RESERVE_BYTES = 500_000_000
 """Clips and tracks leave this much of a disk free, so that events can still be stored."""
@@ -58,6 +58,8 @@ def tidy(database: Database, node: str, folder: Path, keep_days: float, keep_byt
             break
     with database.writing() as connection:
         connection.execute(tracks.delete().where(tracks.c.node == node, tracks.c.written_s < oldest_s))
+        old_activity = coverage.delete().filter_by(node=node, layer="activity").where(coverage.c.written_s < oldest_s)
+        connection.execute(old_activity)
         connection.execute(outbox.delete().where(outbox.c.node == node, outbox.c.written_s < oldest_s))
         connection.execute(logins.delete().where(logins.c.expires_s < now_s))
     clips = sa.select(events.c.written_s, events.c.clip_bytes, events.c.id).where(events.c.clip_bytes > 0)

@@ -16,6 +16,8 @@ from oddsight.formats.event_files import as_json
 Json = dict[str, Any]
 LOCAL_NODE = "local"
 """The one writer of a SQLite store."""
+SCAN_FACTS = "scan"
+"""The row of `switches` that tells how a scan was made."""
 MOST_FINDINGS = 200
 
 
@@ -39,8 +41,8 @@ class Entry:
         merger = {"merged_into": self.merged_into} if self.merged_into else {}
         return json.loads(as_json(vars(event) | merger))
 
-    def row(self, node: str) -> Json:
-        """An event with no date counts its time from its clip's start."""
+    def row(self, node: str, origin_s: float = 0.0) -> Json:
+        """`origin_s` is where its clip lies on the time axis, if it has no date."""
         event = self.event
         return {
             "id": event.id,
@@ -49,7 +51,7 @@ class Entry:
             "kind": event.kind,
             "severity": event.severity,
             "review": "suppressed" if self.suppressed_by else "new",
-            "time_s": event.time.timestamp() if event.time else event.start,
+            "time_s": event.time.timestamp() if event.time else origin_s + event.start,
             "written_s": time.time(),
             "open": self.open,
             "event": self.as_json(),
@@ -75,8 +77,8 @@ class Stretch:
     """A frame and its time."""
     chunks: list[pl.DataFrame]
 
-    def row(self, node: str) -> Json:
-        """A clip with no date has the origin 0, and one with no pictures has the size 0."""
+    def row(self, node: str, origin_s: float = 0.0) -> Json:
+        """`origin_s` is where its clip lies on the time axis, if it has no date. With no pictures its size is 0."""
         clip, blob = self.clip, io.BytesIO()
         if self.chunks:
             rows = pl.concat(self.chunks, how="diagonal_relaxed")
@@ -87,7 +89,7 @@ class Stretch:
             "node": node,
             "camera": clip.camera,
             "clip": clip.name,
-            "origin_s": clip.start.timestamp() if clip.start else 0.0,
+            "origin_s": clip.start.timestamp() if clip.start else origin_s,
             "width": width,
             "height": height,
             "first_frame": self.first[0],

@@ -57,6 +57,8 @@ reviews = Table(
     _of_event(index=True),
     *_required(Text, "verdict", "reviewer", "note"),
     *_required(Double, "time_s"),
+    Column("earlier", JSON(none_as_null=True)),  # What an undo brings back.
+    Column("undoes", BigInteger),
 )
 suppressions = Table(
     "suppressions",
@@ -75,6 +77,7 @@ tracks = Table(
     *_required(BigInteger, "first_frame", "last_frame", "width", "height", "bytes"),
     Column("parquet", LargeBinary),
     Index("tracks_by_age", "node", "written_s", "bytes"),
+    Index("tracks_by_time", "camera", "origin_s", "last_t", "first_t"),
 )
 segments = Table(
     "segments",
@@ -86,6 +89,27 @@ segments = Table(
     *_required(BigInteger, "bytes"),
     Index("segments_by_age", "node", "written_s", "bytes"),
     Index("segments_by_camera", "camera", "start_s"),
+)
+videos = Table(
+    "videos",  # The clips of a scan. One from a track file has no path.
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    *_required(Text, "camera", "clip"),
+    *_required(Double, "origin_s", "start_s", "end_s"),
+    Column("paths", JSON, nullable=False),
+    Column("bytes", BigInteger),
+    Column("fps", Double),
+    Index("videos_by_camera", "camera", "start_s"),
+)
+coverage = Table(
+    "coverage",
+    metadata,
+    Column("camera", Text, primary_key=True),
+    Column("layer", Text, primary_key=True),
+    Column("hour", BigInteger, primary_key=True, autoincrement=False),
+    Column("node", Text, primary_key=True),
+    *_required(LargeBinary, "seconds"),
+    *_required(Double, "written_s"),
 )
 outbox = Table(
     "outbox",

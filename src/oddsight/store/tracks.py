@@ -9,8 +9,12 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from oddsight.core.tracks import NOBODY, Clip
+from oddsight.core.frame import Size
+from oddsight.core.time_axis import is_dated
+from oddsight.core.tracks import NOBODY, Clip, Tracks
 from oddsight.formats.track_files import StoredClip
+from oddsight.insight.activity import active_spans_s
+from oddsight.store.coverage import mark
 from oddsight.store.database import Database
 from oddsight.store.rows import Stretch
 from oddsight.store.schema import tracks
@@ -19,9 +23,32 @@ _LONGEST_CLIP_S = 3 * 3600
 
 
 def write_stretch(database: Database, node: str, stretch: Stretch) -> None:
-    insertion = tracks.insert().values(stretch.row(node))
+    row, rows = stretch.row(node), pl.concat(stretch.chunks or [NOBODY], how="diagonal_relaxed")
+    active_s = active_spans_s(rows.with_columns(pl.col("t") + row["origin_s"]))
     with database.writing() as connection:
-        connection.execute(insertion)
+        connection.execute(tracks.insert().values(row))
+        mark(connection, node, stretch.clip.camera, "activity", active_s)
+
+
+def tracks_between(database: Database, camera: str, since_s: float, until_s: float) -> tuple[Tracks, Size | None]:
+    """With `t` on the time axis, and the size of the pictures that their boxes are in."""
+    ids = sa.select(tracks.c.id).where(
+        tracks.c.camera == camera,
+        tracks.c.origin_s + tracks.c.last_t >= since_s,
+        tracks.c.origin_s + tracks.c.first_t <= until_s,
+    )
+    query = sa.select(*tracks.c["origin_s", "width", "height", "parquet"]).where(tracks.c.id.in_(ids))
+    parts, size = [], None
+    with database.reading() as connection:
+        for origin_s, width, height, blob in connection.execute(query):
+            size = size or ((width, height) if width else None)
+            if blob:
+                rows = pl.scan_parquet(blob).filter(pl.col("t").is_between(since_s - origin_s, until_s - origin_s))
+                rows = rows.with_columns(pl.col("t") + origin_s)
+                if size and width and size != (width, height):  # The camera's resolution has changed.
+                    rows = rows.with_columns(pl.col("^x[12]$") * size[0] / width, pl.col("^y[12]$") * size[1] / height)
+                parts.append(rows.drop("time", strict=False).collect())
+    return pl.concat(parts or [NOBODY], how="diagonal_relaxed").sort("t", maintain_order=True), size
 
 
 def stored_clips(
@@ -50,7 +77,7 @@ def stored_clips(
         frames = [frame - first.first_frame for row in rows for frame in (row.first_frame, row.last_frame)]
         times_s = [t - first.first_t for row in rows for t in (row.first_t, row.last_t)]
         name = first.clip if first.first_frame == 0 else f"{first.clip}+{first.first_t:.0f}s"
-        start = datetime.fromtimestamp(first.origin_s + first.first_t, zone) if first.origin_s else None
+        start = datetime.fromtimestamp(first.origin_s + first.first_t, zone) if is_dated(first.origin_s) else None
         every_s = np.interp(np.arange(frames[-1] + 1), frames, times_s)
         size = (first.width, first.height) if first.width else None
         clip = Clip(first.camera, name, every_s, start, size, named_by_user=True)

@@ -1,37 +1,46 @@
 """The application: its routes behind the login, its pages, and its errors."""
 
+from functools import cache
 from importlib import resources
+from importlib.resources.abc import Traversable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from oddsight.core.errors import InputError, OddsightError
-from oddsight.live.site_editor import Outdated
-from oddsight.live.watcher import Watcher
+from oddsight.archive.footage import NoFootage
+from oddsight.core.errors import InputError, OddsightError, Outdated
 from oddsight.store.accounts import User
-from oddsight.web import events_api, security, setup_api, site_api
+from oddsight.web import events_api, playback_api, security, setup_api, site_api
+from oddsight.web.dependencies import Services
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
-_FOR_THE_LOGIN = ("login.js", "dom.js", "app.css", "style.css")
+_FOR_THE_LOGIN = ("login.js", "dom.js", "api.js", "app.css", "style.css")
+
+
+@cache
+def _files() -> dict[str, Traversable]:
+    """The app's own, and those that it shares with the report."""
+    folders = resources.files("oddsight.web") / "static", resources.files("oddsight.report") / "shared"
+    return {file.name: file for folder in folders for file in folder.iterdir()}
 
 
 def _file(name: str) -> Response:
-    package, folder = ("oddsight.report", "templates") if name == "style.css" else ("oddsight.web", "static")
-    files = {file.name: file for file in resources.files(package).joinpath(folder).iterdir()}
-    if name not in files:
+    if name not in _files():
         raise HTTPException(404, "no such file")
-    return Response(files[name].read_bytes(), media_type=_TYPES[name.rpartition(".")[2]])
+    return Response(_files()[name].read_bytes(), media_type=_TYPES[name.rpartition(".")[2]])
 
 
-def application(watcher: Watcher) -> FastAPI:
+def application(services: Services) -> FastAPI:
     # FastAPI's own pages of documentation load scripts from a CDN.
     app = FastAPI(title="Oddsight", docs_url=None, redoc_url=None, openapi_url=None)
-    app.state.watcher, app.state.tries = watcher, security.Tries()
+    watcher = services.watcher
+    app.state.services, app.state.tries = services, security.Tries()
     app.add_middleware(security.Guard)
     private = APIRouter(dependencies=[Depends(security.logged_in)])
-    for router in (security.private, events_api.router, site_api.router, setup_api.router):
+    live_routers = (site_api.router, setup_api.router) if watcher else ()
+    for router in (security.private, events_api.router, playback_api.router, *live_routers):
         private.include_router(router)
 
     @private.get("/api/openapi.json", include_in_schema=False)
@@ -44,7 +53,8 @@ def application(watcher: Watcher) -> FastAPI:
     @app.get("/healthz")
     async def health() -> JSONResponse:
         """It needs no login, so it tells nothing about the cameras."""
-        return JSONResponse({"status": "ok"}) if watcher.is_alive else JSONResponse({"status": "failed"}, 503)
+        has_failed = watcher and not watcher.is_alive
+        return JSONResponse({"status": "failed"}, 503) if has_failed else JSONResponse({"status": "ok"})
 
     @app.get("/", include_in_schema=False)
     def page(user: Annotated[User | None, Depends(security.visitor)]) -> Response:
@@ -61,6 +71,10 @@ def application(watcher: Watcher) -> FastAPI:
         status = 409 if isinstance(error, Outdated) else 422 if isinstance(error, InputError) else 503
         return JSONResponse({"detail": str(error) if status != 503 else "the store cannot be reached"}, status)
 
+    @app.exception_handler(NoFootage)
+    def no_footage(request: Request, error: NoFootage) -> JSONResponse:
+        return JSONResponse({"detail": str(error), "before_s": error.before_s, "after_s": error.after_s}, 404)
+
     @app.exception_handler(OSError)
     def cannot_write(request: Request, error: OSError) -> JSONResponse:
         return JSONResponse({"detail": f"a file cannot be written: {error.strerror}"}, 503)
@@ -69,6 +83,8 @@ def application(watcher: Watcher) -> FastAPI:
     def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         # FastAPI's own answer repeats the input, which may be a password.
         first = error.errors()[0]
-        return JSONResponse({"detail": ascii(f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}")[1:-1]}, 422)
+        is_pattern = first["type"] == "string_pattern_mismatch"  # Its message is a regular expression.
+        cause = "it is not of the expected form" if is_pattern else first["msg"].removeprefix("Value error, ")
+        return JSONResponse({"detail": ascii(f"{'.'.join(map(str, first['loc'][1:]))}: {cause}")[1:-1]}, 422)
 
     return app

@@ -15,10 +15,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oddsight.core.errors import InputError
 from oddsight.core.settings import Role
-from oddsight.live.watcher import Watcher
 from oddsight.store import first_password
 from oddsight.store.accounts import User, new_password
 from oddsight.store.database import StoreError
+from oddsight.web.dependencies import Services, Serving
 
 COOKIE = "oddsight"
 _LOGIN_S = 14 * 86_400
@@ -27,19 +27,12 @@ _MOST_BODY_BYTES = 1_000_000
 _HEALTH_PATHS = ("/api/status", "/metrics")
 """They must be able to say that the store is down."""
 _HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; "
+    "content-security-policy": "default-src 'self'; img-src 'self' blob: data:; media-src 'self' blob:; "
     "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
     "cache-control": "no-store",
 }
-
-
-def _watcher(request: Request) -> Watcher:
-    return request.app.state.watcher
-
-
-Watching = Annotated[Watcher, Depends(_watcher)]
 
 
 def _csrf_token(token: str) -> str:
@@ -52,12 +45,12 @@ def _token(request: Request) -> tuple[str, bool]:
     return (bearer.strip(), False) if scheme.lower() == "bearer" else (request.cookies.get(COOKIE, ""), True)
 
 
-def visitor(request: Request, watcher: Watching) -> User | None:
+def visitor(request: Request, services: Serving) -> User | None:
     token = _token(request)[0]
     try:
-        return watcher.accounts.holder(token) if token else None
+        return services.accounts.holder(token) if token else None
     except StoreError:
-        if request.url.path in _HEALTH_PATHS and (user := watcher.accounts.last_holder(token)):
+        if request.url.path in _HEALTH_PATHS and (user := services.accounts.last_holder(token)):
             return user
         raise
 
@@ -166,74 +159,76 @@ class Passwords(BaseModel):
 public, private = APIRouter(prefix="/api", tags=["accounts"]), APIRouter(prefix="/api", tags=["accounts"])
 
 
-def _verified(request: Request, watcher: Watcher, name: str, password: str) -> User:
+def _verified(request: Request, services: Services, name: str, password: str) -> User:
     tries: Tries = request.app.state.tries
     address = request.client.host if request.client else ""
     tries.count(address, name)
-    if not (name.isprintable() and (user := watcher.accounts.verified(name, password))):
+    if not (name.isprintable() and (user := services.accounts.verified(name, password))):
         raise HTTPException(401, "wrong name or password")
     tries.forgive(address, name)
     return user
 
 
 @public.get("/login")
-def login_hint(watcher: Watching) -> dict[str, bool]:
+def login_hint(services: Serving) -> dict[str, bool]:
     """Whether the password that was made at the first start still holds."""
-    return {"first_password": first_password.path_of(watcher.state).is_file()}
+    return {"first_password": first_password.path_of(services.source.folder).is_file()}
 
 
 @public.post("/login")
-def log_in(credentials: Credentials, request: Request, response: Response, watcher: Watching) -> dict[str, Any]:
+def log_in(credentials: Credentials, request: Request, response: Response, services: Serving) -> dict[str, Any]:
     """Sets the page's cookie, and gives a token for `Authorization: Bearer`."""
-    user = _verified(request, watcher, credentials.user.strip().lower(), credentials.password)
-    token = watcher.accounts.log_in(user, _LOGIN_S)
+    user = _verified(request, services, credentials.user.strip().lower(), credentials.password)
+    token = services.accounts.log_in(user, _LOGIN_S)
     response.set_cookie(COOKIE, token, _LOGIN_S, httponly=True, samesite="strict", secure=request.url.scheme == "https")
     return {**vars(user), "token": token, "csrf": _csrf_token(token)}
 
 
 @private.get("/me")
-def me(request: Request, user: Anyone) -> dict[str, Any]:
-    return {**vars(user), "csrf": _csrf_token(_token(request)[0])}
+def me(request: Request, user: Anyone, services: Serving) -> dict[str, Any]:
+    """With the time zone of what is stored, and whether cameras are being watched."""
+    about = {"timezone": services.source.zone.key, "is_live": services.watcher is not None}
+    return {**vars(user), "csrf": _csrf_token(_token(request)[0]), **about}
 
 
 @private.post("/logout", status_code=204)
-def log_out(request: Request, response: Response, watcher: Watching) -> None:
-    watcher.accounts.log_out(_token(request)[0])
+def log_out(request: Request, response: Response, services: Serving) -> None:
+    services.accounts.log_out(_token(request)[0])
     response.delete_cookie(COOKIE)
 
 
 @private.post("/password", status_code=204)
-def change_password(passwords: Passwords, request: Request, user: Anyone, watcher: Watching) -> None:
+def change_password(passwords: Passwords, request: Request, user: Anyone, services: Serving) -> None:
     """One's own. It ends all of one's logins and tokens."""
-    _verified(request, watcher, user.name, passwords.old)
-    watcher.accounts.put(user.name, user.role, passwords.new)
-    first_password.forget_if_changed(watcher.state, watcher.accounts)
+    _verified(request, services, user.name, passwords.old)
+    services.accounts.put(user.name, user.role, passwords.new)
+    first_password.forget_if_changed(services.source.folder, services.accounts)
 
 
 @private.post("/tokens")
-def make_token(lifetime: Lifetime, user: Anyone, watcher: Watching) -> dict[str, str]:
+def make_token(lifetime: Lifetime, user: Anyone, services: Serving) -> dict[str, str]:
     """A lasting token with the caller's role, for a program such as Prometheus."""
-    return {"token": watcher.accounts.log_in(user, lifetime.days * 86_400)}
+    return {"token": services.accounts.log_in(user, lifetime.days * 86_400)}
 
 
 @private.get("/users")
-def list_users(_: Admin, watcher: Watching) -> list[User]:
-    return watcher.accounts.everyone()
+def list_users(_: Admin, services: Serving) -> list[User]:
+    return services.accounts.everyone()
 
 
 @private.put("/users/{name}")
-def put_user(name: str, account: Account, user: Admin, watcher: Watching) -> dict[str, str]:
+def put_user(name: str, account: Account, user: Admin, services: Serving) -> dict[str, str]:
     """Add a user, or reset one. Without a password, one is made and returned."""
     if name == user.name and not account.password:  # The login would end before the new password could be read.
         raise InputError("that is your own name; change your password instead")
-    roles = {one.name: one.role for one in watcher.accounts.everyone()}
-    watcher.accounts.put(
+    roles = {one.name: one.role for one in services.accounts.everyone()}
+    services.accounts.put(
         name, account.role or roles.get(name, "viewer"), password := account.password or new_password()
     )
-    first_password.forget_if_changed(watcher.state, watcher.accounts)
+    first_password.forget_if_changed(services.source.folder, services.accounts)
     return {} if account.password else {"password": password}
 
 
 @private.delete("/users/{name}", status_code=204)
-def remove_user(name: str, _: Admin, watcher: Watching) -> None:
-    watcher.accounts.remove(name)
+def remove_user(name: str, _: Admin, services: Serving) -> None:
+    services.accounts.remove(name)

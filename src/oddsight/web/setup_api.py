@@ -16,7 +16,8 @@ from oddsight.live import destination_setup
 from oddsight.live.camera_setup import CameraForm, camera_edit, stream_of
 from oddsight.live.destination_setup import DestinationForm
 from oddsight.recording import snapshots
-from oddsight.web.security import Admin, Watching, require_admin
+from oddsight.web.dependencies import Watching
+from oddsight.web.security import Admin, require_admin
 from oddsight.web.site_api import Named
 lazy from oddsight.live.onvif import profiles_of
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, HTTPException, Response
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from pydantic import BaseModel, ConfigDict, Field
 
+from oddsight.core.findings import SEVERITIES, rank_of
 from oddsight.core.watch_settings import AlertRate
 from oddsight.formats.pictures import encoded
 from oddsight.formats.site_scaling import SAME_SHAPE_SHARE
@@ -17,7 +18,8 @@ from oddsight.live.watcher import PARTS, Problem, Watcher
 from oddsight.recording import drawing, snapshots
 from oddsight.store.database import StoreError
 from oddsight.store.rows import Json
-from oddsight.web.security import Admin, Watching
+from oddsight.web.dependencies import Watching
+from oddsight.web.security import Admin
 
 router = APIRouter(tags=["site"])
 
@@ -60,9 +62,19 @@ def status(watcher: Watching) -> dict[str, Any]:
         ],
         "problems": [problem.text for problem in problems],
         "disarmed": disarmed,
+        "alerts": _alerts(watcher),
         "alerts_per_day": watcher.site.site.watch.alerts_per_day,
         "timezone": watcher.zone.key,
     }
+
+
+def _alerts(watcher: Watcher) -> list[Json]:
+    """The events that go on, the gravest first."""
+    try:
+        alerts = watcher.events.alerts()
+    except StoreError:
+        return []
+    return sorted(alerts, key=lambda one: (-SEVERITIES.index(one["severity"]), rank_of(one["kind"])))
 
 
 def _stored_status(watcher: Watcher) -> tuple[dict[str, int], Json | None, list[Problem]]:

@@ -11,10 +11,12 @@ from oddsight.analysers.scene.flow_field import frame_surprises
 from oddsight.analysers.trajectory import BatchModel, Forecaster, Model, smoothing
 from oddsight.core.findings import Event, Mark
 from oddsight.core.forecast import Forecast
+from oddsight.core.time_axis import Span
 from oddsight.core.tracks import CHUNK_ROWS, OWN_ID, Recording, Tracks
 from oddsight.events.lifecycle import EventUpdate, Transition
 from oddsight.events.suppression import marks_of
 from oddsight.formats.spill_store import SpilledRecording, SpillStore
+from oddsight.insight.activity import active_spans_s
 from oddsight.pipeline.camera_pipeline import CameraPipeline
 from oddsight.pipeline.models import context_for
 from oddsight.workflows.forecast import forecast_behind
@@ -42,6 +44,8 @@ class Scanned:
     """By event: a forecast of its object, and when it was made."""
     marks: dict[str, list[Mark]]
     """By event, for the store."""
+    active_spans_s: list[Span]
+    """Since the recording's start."""
 
     def on(self, spill: SpillStore) -> Scanned:
         tables = {name: spill.put(getattr(self, name).collect()) for name in ("frames", "trajectories")}
@@ -95,6 +99,7 @@ def scan_recording(
         paths=_paths_on_earth(recording.tracks, ended),
         cones=cones,
         marks={update.event.id: marks_of(update.runs) for update in ended},
+        active_spans_s=active_spans_s(recording.tracks),
     )
 
 

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,9 +14,11 @@ from oddsight.analysers.base import Memory
 from oddsight.analysers.trajectory import BatchModel, BatchSummary, Model, ModelSummary
 from oddsight.analysers.trajectory.density.model import Density
 from oddsight.analysers.trajectory.density.online import OnlineModel
+from oddsight.core import time_axis
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY
-from oddsight.core.tracks import Recording
+from oddsight.core.time_axis import Span
+from oddsight.core.tracks import Clip, Recording
 from oddsight.formats.spill_store import ConfirmedRecordings, LazyRecordings, SpilledRecording, SpillStore
 from oddsight.pipeline.footage import Footage
 from oddsight.pipeline.models import models_for
@@ -39,6 +42,28 @@ class CameraScan:
     @property
     def duration_s(self) -> float:
         return sum(scanned.spilled.outline.duration_s for scanned in self.scans)
+
+    @property
+    def clips(self) -> list[Clip]:
+        return [clip for scanned in self.scans for clip in scanned.spilled.outline.clips]
+
+    @cached_property
+    def origins_s(self) -> dict[str, float]:
+        """For each clip, where its `t` of 0 lies on the time axis."""
+        return time_axis.origins_s(scanned.spilled.outline for scanned in self.scans)
+
+    def footage_spans_s(self) -> list[Span]:
+        placed = ((self.origins_s[clip.name], clip) for clip in self.clips)
+        return [(origin_s + float(clip.frame_times_s[0]), origin_s + clip.end_s) for origin_s, clip in placed]
+
+    def active_spans_s(self) -> list[Span]:
+        spans_s = []
+        for scanned in self.scans:
+            for start_s, end_s in scanned.active_spans_s:
+                clip, offset_s = scanned.spilled.outline.clip_at(start_s)
+                shift_s = self.origins_s[clip.name] - offset_s
+                spans_s.append((start_s + shift_s, end_s + shift_s))
+        return spans_s
 
 
 def scan_footage(

@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from oddsight.core.site import Line
 
 
+def inward_sign(line: Line) -> float:
+    """That of `leftward` on the line's in side."""
+    if line.inside:
+        return float(np.sign(leftward(np.array(line.points[0]), np.array(line.points[1]), np.array(line.inside))))
+    # Unless told, "in" is to the right of the way from the first point to the second. In a picture y is downward.
+    return 1 if line.units == "pixels" else -1
+
+
 class Crossings:
     def __init__(self, line: Line) -> None:
         self.line = line
@@ -23,9 +31,7 @@ class Crossings:
         self._history = History(0)
         """Of the rows that are surely on one side."""
         self._ends = np.array(line.points)
-        # Unless told, "in" is to the right of the way from the first point to the second. In a picture y is downward.
-        right = 1 if line.units == "pixels" else -1
-        self._inward = np.sign(leftward(self._ends[0], self._ends[1], np.array(line.inside))) if line.inside else right
+        self._inward = inward_sign(line)
 
     def update(self, chunk: Tracks) -> pl.DataFrame:
         """The `row` at which each crossing is complete, and its `direction`."""

@@ -1,5 +1,6 @@
 // Drawing zones, lines and floor points on a camera's picture. Each camera's work stays until it is saved or reverted.
-import { $, BLANK, html, query, request, session, telling, toast } from "./dom.js";
+import { BLANK, query, request, session, telling, toast } from "./api.js";
+import { $, html } from "./dom.js";
 import { drawEntries } from "./editor-entries.js";
 import { drawShapes, inPixels } from "./editor-shapes.js";
 

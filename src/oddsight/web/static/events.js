@@ -1,214 +1,180 @@
-// The queue, its timeline, and the event that is being reviewed.
-import { $, BLANK, html, query, request, session, svg, telling, toast, when, words } from "./dom.js";
+// The queue of events, and judging them.
+import { address, link, setAddress } from "./address.js";
+import { BLANK, query, request, session, telling, toast } from "./api.js";
+import { eventCard, eventSummary } from "./cards.js";
+import { $, counted, h, patch, sentence } from "./dom.js";
+import { detail, drafts, stop } from "./event-detail.js";
+import { asQuery, filterBar, filters, loadChoices, loadMarks } from "./event-filters.js";
 
-let listed = [], next = null, chosen = null, span = {}, asked = 0;
-const undoable = [];
-const filters = () => Object.fromEntries([...new FormData($("#filters"))].filter(([name]) => name !== "days"));
-
-function offer(name, values) {
-  const select = $("#filters").elements[name], known = [...select.options].map((option) => option.value);
-  select.append(...values.filter((value) => !known.includes(value)).map((value) => html("option", { value }, value)));
-}
-
-export async function open(id) {
-  offer("camera", session.status.cameras.map((camera) => camera.name));
-  offer("kind", await request("GET", "api/kinds"));
-  if (id) chosen = id;
-}
-
-export async function refresh(anew = false) {
-  const turn = ++asked;
-  const page = await request("GET", `api/events?${query({ ...filters(), ...span })}`);
-  if (turn !== asked) return;
-  // Older pages that were loaded stay, below the newest one.
-  const oldest = page.events.at(-1);
-  const kept = anew || !page.next ? [] : listed.filter((one) => new Date(one.time) < new Date(oldest.time));
-  [listed, next] = [[...page.events, ...kept], kept.length ? next : page.next];
-  if (anew || !chosen) chosen = listed[0]?.id;
-  offer("kind", listed.map((one) => one.kind));
-  drawQueue();
-  await Promise.all([drawDetail(), drawTimeline()]);
-}
-
-const rows = new Map();
-function drawQueue() {
-  const items = listed.map((event) => {
-    const key = JSON.stringify([event.kind, event.reason, event.review, event.open, event.severity]);
-    if (rows.get(event.id)?.key !== key) rows.set(event.id, { key, item: row(event) });
-    const { item } = rows.get(event.id);
-    item.classList.toggle("chosen", event.id === chosen);
-    return item;
-  });
-  for (const id of rows.keys()) if (!listed.some((event) => event.id === id)) rows.delete(id);
-  if (items.length !== $("#queue").children.length || items.some((item, at) => item !== $("#queue").children[at])) {
-    $("#queue").replaceChildren(...items);
-  }
-  $("#nothing").hidden = listed.length > 0;
-  $("#more").hidden = !next;
-}
-
-const heading = (event) => html("div", { class: "top" },
-  html("span", { class: "kind" }, words(event.kind)), event.zone,
-  event.open && html("span", { class: "badge warning" }, "ongoing"),
-  event.review !== "new" && html("span", { class: "badge info" }, event.review));
-
-const row = (event) => html("li", { class: `card ${event.severity}`, "data-id": event.id, onclick: telling(() => choose(event.id, true)) },
-  html("img", { src: `api/events/${event.id}/picture`, alt: "", loading: "lazy", onerror: ({ target }) => (target.src = BLANK) }),
-  html("div", {}, heading(event), html("p", {}, event.reason), html("p", { class: "where" }, `${event.camera} · ${when(event.time)}`)));
-
-async function choose(id, byHand) {
-  chosen = id;
-  drawQueue();
-  await drawDetail();
-  (byHand && innerWidth < 860 ? $("#detail") : $("#queue .chosen"))?.scrollIntoView({ block: "nearest" });
-}
-
-function player(event) {
-  const poster = `api/events/${event.id}/picture`;
-  if (!event.video) return html("img", { src: poster, alt: "", onerror: ({ target }) => target.remove() });
-  const video = html("video", { src: `api/events/${event.id}/clip`, poster, controls: true, autoplay: true, loop: true, playsinline: true });
-  const overlay = svg("svg", { viewBox: `0 0 ${event.video.size.join(" ")}` });
-  const box = ([x1, y1, x2, y2], tone) => svg("rect", { x: x1, y: y1, width: x2 - x1, height: y2 - y1, class: tone });
-  video.muted = true;
-  video.addEventListener("loadedmetadata", () => (video.currentTime = Math.max(event.start - event.video.start - 2, 0)), { once: true });
-  video.requestVideoFrameCallback?.(function draw() {
-    const t = video.currentTime, now = event.video.boxes.filter(([at]) => at <= t + 0.05 && at > t - 0.4);
-    const recognised = t >= event.start - event.video.start ? event.findings.filter((one) => one.box).slice(0, 1) : [];
-    const newest = new Map(now.map(([, track, ...corners]) => [track, corners]));
-    overlay.replaceChildren(...[...newest.values()].map((corners) => box(corners, "warning")), ...recognised.map((one) => box(one.box, "critical")));
-    video.requestVideoFrameCallback(draw);
-  });
-  return html("div", { class: "stage" }, video, overlay);
-}
-
-async function explain(event, how) {
-  const place = $("#why");
-  place.replaceChildren(html("p", { class: "note" }, "Running the network again…"));
-  const response = await fetch(`api/events/${event.id}/explanation?how=${how}`);
-  if (!response.ok) return place.replaceChildren(html("p", { class: "problem" }, (await response.json()).detail));
-  const isClip = response.headers.get("content-type").startsWith("video");
-  place.replaceChildren(Object.assign(html(isClip ? "video" : "img", { src: response.url, autoplay: true, loop: true, playsinline: true }), { muted: true }));
-}
-
-// Each part of the panel is rebuilt only when what it shows has changed, and the form never is for the same event.
-const drawn = new Map();
-function part(name, facts, build) {
-  const key = JSON.stringify(facts);
-  if (drawn.get(name) !== key) $(`#${name}`).replaceChildren(...[build()].flat().filter(Boolean));
-  drawn.set(name, key);
-}
-
-// The event in the panel, and what has been typed for each event that has no verdict yet.
-let shown = null;
-const drafts = new Map();
-
-async function drawDetail() {
-  const id = chosen;
-  const event = id && (await request("GET", `api/events/${id}`).catch((error) => {
-    if (error.status !== 404) throw error;
-  }));
-  if (id !== chosen || (!event && id && $("#verdict").contains(document.activeElement))) return;
-  [chosen, shown] = [event?.id ?? null, event?.id ?? null];
-  $("#detail").hidden = !event;
-  if (!event) return;
-  $("#detail").className = `panel ${event.severity}`;
-  const explainable = event.video?.privacy === "none" && event.findings.some((one) => one.box && one.source !== "scene");
-  const where = `${event.camera} · ${when(event.time)} · ${Math.round(event.end - event.start)} s`;
-  part("player", [id, event.video?.start, event.kind], () => player(event));
-  part("summary", [id, event.kind, event.review, event.open, event.reason, where], () =>
-    [heading(event), html("p", { class: "reason" }, event.reason), html("p", { class: "where" }, where)]);
-  part("verdict", [id], () => verdictForm(event));
-  part("explain", [id, explainable], () => explainable && ["Why:", ...["activation", "contours", "saliency", "filters"].map((how) =>
-    html("button", { onclick: telling(() => explain(event, how)) }, how))]);
-  const isAChange = Boolean(event.video) && event.findings[0]?.before != null;
-  part("why", [id, isAChange], () => isAChange && html("img", { src: `api/events/${id}/picture`, alt: "The place before and after" }));
-  part("history", [id, event.findings.map((one) => one.reason), event.reviews], () => [
-    ...event.findings.slice(0, event.findings.length > 1 ? 20 : 0).map((one) => html("li", {}, one.reason)),
-    ...event.reviews.map((one) => html("li", {}, `${one.verdict} by ${one.reviewer}, ${when(1000 * one.time_s)} ${one.note}`))]);
-}
-
-function verdictForm(event) {
-  const draft = { label: event.label, ...drafts.get(event.id) };
-  const field = (name, text) => html("input", {
-    id: name, placeholder: text, "aria-label": text, value: draft[name],
-    oninput: ({ target }) => drafts.set(event.id, Object.assign(draft, { [name]: target.value })),
-  });
-  const button = (text, verdict, style) => html("button", { class: style, onclick: telling(() => reviewByClick(verdict)) }, text);
-  return [button("Confirm", "confirmed", "primary"), button("Dismiss", "dismissed"), field("label", "Label for teach"),
-    field("note", "Note"), html("a", { href: `api/events/${event.id}/evidence` }, "Export as evidence")];
-}
-
+const PAGE = 50, LARGEST_PAGE = 500, AT_TOP_PX = 30;
 // The next event's buttons appear under the pointer, so they rest for longer than a double click takes.
 const DOUBLE_CLICK_MS = 600;
-async function reviewByClick(verdict) {
-  $("#verdict").disabled = true;
-  try {
-    await review(verdict);
-  } finally {
-    setTimeout(() => ($("#verdict").disabled = false), DOUBLE_CLICK_MS);
-  }
+const phone = matchMedia("(max-width: 860px)");
+const undoable = [], unseen = new Set();
+let listed = [], listedFor = null, depth = PAGE, hasMore = false, asked = 0;
+// The event in the panel, or `{ id, isGone }`.
+let shown = null, isResting = false, showsFilters = false;
+
+const isOpen = () => address().tab === "events";
+const chosen = () => address().subject;
+const newestFirst = (one, other) => other.time_s - one.time_s || (other.id > one.id ? 1 : -1);
+
+export const open = loadChoices;
+export const close = stop;
+
+async function loadList() {
+  const events = [];
+  let after;
+  do {
+    const page = await request("GET", `api/events?${query({ ...asQuery(filters()), after, limit: Math.min(depth - events.length, LARGEST_PAGE) })}`);
+    events.push(...page.events);
+    after = page.next;
+  } while (after && events.length < depth);
+  return [events, Boolean(after)];
 }
 
-async function review(verdict) {
-  if (!shown || shown !== chosen || session.role !== "admin") return;
-  const id = shown, at = listed.findIndex((event) => event.id === id), before = listed[at]?.review;
-  await request("POST", `api/events/${id}/review`, { verdict, label: $("#label").value.trim() || null, note: $("#note").value });
+async function loadChosen() {
+  const id = chosen();
+  const event = id && (await request("GET", `api/events/${encodeURIComponent(id)}`).catch((error) => {
+    if (error.status !== 404 && error.status !== 422) throw error;
+    return { id, isGone: true };
+  }));
+  if (id === chosen()) shown = event || null;
+}
+
+export async function refresh() {
+  const turn = ++asked, key = JSON.stringify(filters());
+  if (key !== listedFor) depth = PAGE;
+  const [events, more] = await loadList();
+  if (turn !== asked || !isOpen()) return;
+  if (key === listedFor) {
+    const before = new Set(listed.map((one) => one.id)), arrived = events.filter((one) => !before.has(one.id) && (!listed.length || newestFirst(one, listed[0]) < 0));
+    for (const one of arrived) unseen.add(one.id);
+    // What has come at the top must not push out the rows that someone has scrolled to.
+    if (more && arrived.length) {
+      depth += arrived.length;
+      events.push(...listed.filter((one) => newestFirst(one, events.at(-1)) > 0));
+    }
+  } else unseen.clear();
+  [listed, hasMore, listedFor] = [events, more, key];
+  if (!chosen() && !phone.matches && listed.length) setAddress(link("events", listed[0].id, filters()));
+  await Promise.all([loadChosen(), loadMarks(listed)]);
+  render();
+}
+
+// The chosen event keeps its place, also when a colleague's verdict has taken it off the list.
+function rows() {
+  const pinned = shown && !shown.isGone && shown.id === chosen() ? [shown] : [];
+  return [...listed.filter((one) => one.id !== pinned[0]?.id), ...pinned].sort(newestFirst);
+}
+
+async function choose(id, isAStep) {
+  setAddress(link("events", id, filters()), isAStep);
+  await loadChosen();
+  render();
+  if (id) $("#detail").scrollTop = 0;
+  $("#queue .chosen")?.scrollIntoView({ block: "nearest" });
+}
+
+const narrow = telling((changes) => (setAddress(link("events", "", { ...filters(), ...changes }), true), refresh()));
+
+// Actions go one after another, so that a quick hand never reviews one event twice.
+let acting = Promise.resolve();
+const inTurn = (action) => (acting = acting.then(telling(action)));
+
+async function judge(verdict) {
+  if (!shown || shown.isGone || shown.id !== chosen() || session.role !== "admin") return;
+  const { id, reviews, label: known } = shown, { label = known ?? "", note = "" } = drafts.get(id) ?? {}, before = rows();
+  const given = { verdict, label: label.trim() || null, note, seen: reviews.at(-1)?.id ?? 0 };
+  const { review_id: review } = await request("POST", `api/events/${id}/review`, given).catch(async (error) => {
+    if (error.status === 409) await refresh();
+    throw new Error(error.status === 409 ? `${error.message}. Yours is not saved. Give it again to replace theirs.` : `Not saved. ${sentence(error.message)}`);
+  });
   drafts.delete(id);
-  drawn.delete("verdict");
-  undoable.push([id, ["confirmed", "dismissed"].includes(before) ? before : "new"]);
-  if (chosen === id) chosen = (listed[at + 1] ?? listed[at - 1])?.id;
-  if (filters().review && filters().review !== verdict) listed = listed.filter((event) => event.id !== id);
-  toast(`${verdict[0].toUpperCase()}${verdict.slice(1)}. Press u to undo.`);
-  await drawDetail();
+  undoable.push({ id, review, note });
+  toast(`${sentence(verdict)}`);
+  asked++;  // An answer that is on its way is from before this.
+  if (filters().review !== "all" && filters().review !== verdict) listed = listed.filter((one) => one.id !== id);
+  const at = before.findIndex((one) => one.id === id), next = before[at + 1] ?? before[at - 1];
+  if (chosen() === id) await choose(next?.id ?? "");
   await session.refresh();
+}
+
+async function judgeByClick(verdict) {
+  isResting = true;
+  render();
+  await inTurn(() => judge(verdict));
+  setTimeout(() => ((isResting = false), render()), DOUBLE_CLICK_MS);
 }
 
 async function undo() {
   if (!undoable.length) return;
-  const [id, verdict] = undoable.pop();
-  await request("POST", `api/events/${id}/review`, { verdict });
-  chosen = id;
-  await drawDetail();
+  const { id, review, note } = undoable.at(-1);
+  try {
+    await request("POST", `api/events/${id}/reviews/${review}/undo`);
+    if (note) drafts.set(id, { note });
+    toast("Undone.");
+  } catch (error) {
+    // After any other failure it can be tried again.
+    if (error.status !== 409 && error.status !== 404) throw new Error(`Not undone. ${sentence(error.message)}`);
+    toast(`Not undone: ${error.message}.`);
+  }
+  undoable.pop();
+  await choose(id);
   await session.refresh();
 }
 
-async function drawTimeline() {
-  const since = new Date(Date.now() - 86_400_000 * $("#filters").elements.days.value).toISOString();
-  const { since_s, bin_s, bins, counts } = await request("GET", `api/timeline?${query({ ...filters(), since })}`);
-  const totals = Array(bins).fill(0), moment = (bin) => new Date(1000 * (since_s + bin * bin_s));
-  const bars = counts.map(({ bin, severity, events }) => ({ bin, severity, events, top: (totals[bin] += events) }));
-  const tallest = Math.max(...totals, 3);
-  $("#timeline").setAttribute("viewBox", `0 0 ${bins} ${tallest}`);
-  $("#timeline").replaceChildren(...bars.map(({ bin, severity, events, top }) => svg("rect", {
-    x: bin + 0.08, width: 0.84, y: tallest - top, height: events, class: severity,
-    onclick: () => narrow({ since: moment(bin).toISOString(), until: moment(bin + 1).toISOString() }),
-  }, svg("title", {}, `${events} ${severity}, ${when(moment(bin))}`))));
-  const parts = bin_s < 1000 ? { timeStyle: "short" } : { month: "short", day: "numeric" };
-  $("#ticks").replaceChildren(...[0, 1, 2, 3, 4].map((quarter) => html("span", {}, when(moment((quarter * bins) / 4), parts))));
+const row = (event) => eventCard("li", event, { isChosen: event.id === chosen(), "data-id": event.id, onclick: () => inTurn(() => choose(event.id, phone.matches)) },
+  h("img", { key: `${event.kind} ${event.severity}`, src: `api/events/${event.id}/picture`, alt: "", loading: "lazy", onerror: ({ target }) => (target.src = BLANK) }),
+  eventSummary(event));
+
+async function showNewest() {
+  if (phone.matches) await choose("", true);
+  $("#list").scrollTop = 0;
+  render();
 }
 
-const narrow = telling((to) => {
-  span = to;
-  Object.assign($("#any-time"), { hidden: !to.since, textContent: to.since ? `From ${when(to.since)} ✕` : "" });
-  return refresh(true);
-});
+function toolbar() {
+  return h("div", { key: "toolbar", class: "tools toolbar" },
+    chosen() && h("button", { key: "back", class: "on-phone", onclick: () => inTurn(() => choose("", true)) }, "‹ List"),
+    !chosen() && h("button", { key: "filters", class: "on-phone", "aria-expanded": String(showsFilters), onclick: () => ((showsFilters = !showsFilters), render()) }, "Filters"),
+    session.role === "admin" && h("button", { key: "undo", disabled: !undoable.length, onclick: () => inTurn(undo) }, "Undo"),
+    unseen.size > 0 && h("button", { key: "new", class: "news", onclick: telling(showNewest) }, `↑ ${counted(unseen.size, "new event")}`),
+    h("span", { class: "legend keys" }, [["j", " "], ["k", " move, "], ["c", " confirm, "], ["d", " dismiss, "], ["u", " undo"]].map(([key, text]) => [h("kbd", {}, key), text])));
+}
 
-$("#any-time").onclick = () => narrow({});
-$("#filters").onchange = telling(({ target }) => (target.blur(), refresh(true)));
-$("#more").onclick = telling(async () => {
-  const page = await request("GET", `api/events?${query({ ...filters(), ...span, after: next })}`);
-  [listed, next] = [[...listed, ...page.events], page.next];
-  drawQueue();
-});
+function panel() {
+  if (!shown || shown.isGone) stop();
+  if (!shown) return null;
+  const gone = h("p", { class: "calm" }, "This event is gone. It has expired, or the link is from another site or an earlier scan.");
+  return h("article", { id: "detail", class: `panel ${shown.severity ?? ""}` }, shown.isGone ? gone : detail(shown, { judge: judgeByClick, isResting }, render));
+}
 
-// Keys act one after another, so that a quick hand never reviews one event twice.
-let acting = Promise.resolve();
+function render() {
+  if (!isOpen()) return;
+  const list = $("#list"), isAtTop = !list || list.scrollTop < AT_TOP_PX, events = rows();
+  if (isAtTop && !(phone.matches && shown)) unseen.clear();
+  // Rows may come and go above those in view, which must stay where they are.
+  const anchor = !isAtTop && [...$("#queue").children].find((item) => item.getBoundingClientRect().top >= list.getBoundingClientRect().top && events.some((one) => one.id === item.dataset.id));
+  const top = anchor && anchor.getBoundingClientRect().top;
+  $("#events").className = `${shown ? "opened" : ""} ${showsFilters ? "filtering" : ""}`;
+  patch($("#events"),
+    h("div", { id: "filters" }, filterBar(narrow, (id) => inTurn(() => choose(id, phone.matches)), chosen())),
+    h("div", { key: "split", class: "split" },
+      h("div", { class: "queue-side" }, toolbar(), h("div", { id: "list", onscroll: ({ target }) => unseen.size && target.scrollTop < AT_TOP_PX && render() },
+        h("ol", { id: "queue" }, events.map(row)),
+        !events.length && h("p", { id: "nothing", class: "calm" }, "Nothing here."),
+        hasMore && h("button", { id: "more", onclick: telling(() => ((depth = listed.length + PAGE), refresh())) }, "Older events"))),
+      panel()));
+  if (anchor) list.scrollTop += anchor.getBoundingClientRect().top - top;
+}
+
 addEventListener("keydown", (press) => {
-  if ($("#events").hidden || press.target.closest("input, select") || press.ctrlKey || press.metaKey || press.altKey) return;
-  const move = (step) => () => choose((listed[listed.findIndex((event) => event.id === chosen) + step] ?? { id: chosen }).id);
-  const actions = { j: move(1), k: move(-1), c: () => review("confirmed"), d: () => review("dismissed"), u: undo };
+  if (!isOpen() || press.target.closest("input, select") || press.ctrlKey || press.metaKey || press.altKey) return;
+  const move = (step) => () => choose(rows()[rows().findIndex((event) => event.id === chosen()) + step]?.id ?? chosen());
+  const actions = { j: move(1), k: move(-1), c: () => judge("confirmed"), d: () => judge("dismissed"), u: undo };
   const action = { ...actions, ArrowDown: actions.j, ArrowUp: actions.k }[press.key];
   if (!action || (press.repeat && "cdu".includes(press.key))) return;
   press.preventDefault();
-  acting = acting.then(telling(action));
+  inTurn(action);
 });

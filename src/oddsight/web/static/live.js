@@ -1,42 +1,39 @@
 // The grid. Each tile asks for its next picture once the last has come, so a slow link only lowers the rate.
-import { $, BLANK, html, query, session } from "./dom.js";
+import { link } from "./address.js";
+import { BLANK, query, session } from "./api.js";
+import { badge } from "./cards.js";
+import { $, h, patch, words } from "./dom.js";
 
-const tiles = new Map();
+let enlarged = null;
 
 export function stateOf(camera) {
   const learning = camera.state === "learning" ? ` ${Math.floor(100 * camera.learned)}%` : "";
   const tone = { watching: "good", learning: "info", connecting: "info", finished: "info" }[camera.state] ?? "critical";
-  const overloaded = camera.overloaded && html("span", { class: "badge warning" }, `overloaded: ${camera.analysed_fps} fps`);
-  return html("span", {}, html("span", { class: `badge ${tone}` }, camera.state + learning), overloaded);
+  return h("span", {}, badge(tone, camera.state + learning), camera.overloaded && badge("warning", `overloaded: ${camera.analysed_fps} fps`));
 }
 
-function tile(name) {
-  const picture = html("img", { alt: name });
-  const figure = html("figure", { class: "card", onclick: () => figure.classList.toggle("large") }, picture, html("figcaption"));
-  const next = () => {
+function picture(name) {
+  const next = (image) => {
     const camera = session.status.cameras.find((one) => one.name === name);
-    if (!figure.isConnected) return;
-    if (document.hidden || $("#live").hidden || !camera?.size) return setTimeout(next, 300);
-    picture.src = `api/picture?${query({ camera: name, at: Date.now() })}`;
+    if (!image.isConnected) return;
+    if (document.hidden || $("#live").hidden || !camera?.size) return setTimeout(next, 300, image);
+    image.src = `api/picture?${query({ camera: name, at: Date.now() })}`;
   };
-  picture.onload = () => setTimeout(next, Math.max(300, 60 * tiles.size));
-  picture.onerror = () => (picture.src = BLANK);
-  picture.src = BLANK;
-  $("#live").append(figure);
-  return figure;
+  return h("img", {
+    alt: name, src: BLANK, onclick: () => ((enlarged = enlarged === name ? null : name), refresh()),
+    onload: ({ target }) => setTimeout(next, Math.max(300, 60 * session.status.cameras.length), target), onerror: ({ target }) => (target.src = BLANK),
+  });
+}
+
+function tile(camera) {
+  const alerts = session.status.alerts.filter((one) => one.camera === camera.name), [alert] = alerts;
+  const classes = ["card", alert && `alerting ${alert.severity}`, enlarged === camera.name && "large", (!camera.size || camera.state === "offline") && "stale"];
+  return h("figure", { key: camera.name, class: classes.filter(Boolean).join(" ") }, picture(camera.name),
+    alert && h("a", { class: "alert", href: link("events", alert.id) }, [...new Set(alerts.map((one) => words(one.kind)))].join(", ")),
+    h("figcaption", {}, h("a", { href: link("playback", "", { camera: camera.name }), title: "Play it back" }, camera.name), stateOf(camera)));
 }
 
 export function refresh() {
-  $("#no-cameras").hidden = session.status.cameras.length > 0;
-  for (const [name, figure] of tiles) {
-    if (session.status.cameras.some((one) => one.name === name)) continue;
-    figure.remove();
-    tiles.delete(name);
-  }
-  for (const camera of session.status.cameras) {
-    if (!tiles.has(camera.name)) tiles.set(camera.name, tile(camera.name));
-    const figure = tiles.get(camera.name);
-    figure.classList.toggle("stale", !camera.size || camera.state === "offline");
-    figure.lastChild.replaceChildren(html("b", {}, camera.name), stateOf(camera));
-  }
+  const { cameras } = session.status;
+  patch($("#live"), cameras.map(tile), !cameras.length && h("p", { class: "calm" }, "There is no camera yet. An admin adds one under Set-up."));
 }

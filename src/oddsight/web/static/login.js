@@ -1,4 +1,5 @@
-import { $, request } from "./dom.js";
+import { request } from "./api.js";
+import { $ } from "./dom.js";
 
 $("form").addEventListener("submit", async (event) => {
   event.preventDefault();

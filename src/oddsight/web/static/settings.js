@@ -1,8 +1,10 @@
 // The alarm's switches, suppressions and users.
-import { $, fillTable, html, request, session, telling, toast, typed, when, words } from "./dom.js";
+import { download, fillTable, request, session, telling, toast, typed } from "./api.js";
+import { when } from "./clock.js";
+import { $, h, words } from "./dom.js";
 
 const acting = (action) => telling(async (event) => (event.preventDefault(), await action(event.target), await open(), await session.refresh()));
-const remover = (text, path) => html("button", { class: "admin", onclick: acting(() => request("DELETE", path)) }, text);
+const remover = (text, path) => h("button", { class: "admin", onclick: acting(() => request("DELETE", path)) }, text);
 let users = [];
 
 async function putUser(name, role) {
@@ -13,20 +15,20 @@ async function putUser(name, role) {
 export async function open() {
   $("#who").textContent = `Logged in as ${session.name} (${session.role})`;
   fillTable("#suppressions", (await request("GET", "api/suppressions")).map((one) => [
-    html("a", { href: `#events/${one.event}` }, `${words(one.kind)} at ${one.camera}`),
-    `${one.reviewer}, ${when(1000 * one.time_s)}`,
-    1000 * one.expires_s > Date.now() ? `Until ${when(1000 * one.expires_s)}` : "Expired",
+    h("a", { href: `#events/${one.event}` }, `${words(one.kind)} at ${one.camera}`),
+    `${one.reviewer}, ${when(one.time_s)}`,
+    1000 * one.expires_s > Date.now() ? `Until ${when(one.expires_s)}` : "Expired",
     `${one.suppressed} hidden`, remover("Undo", `api/suppressions/${one.event}`),
   ]), "None.");
   users = session.role === "admin" ? await request("GET", "api/users") : [];
-  fillTable("#users", users.map((one) => [one.name, one.role, one.name !== session.name && html("span", { class: "tools" },
-    html("button", { onclick: acting(() => confirm(`End the logins of ${one.name}, and make a new password?`) && putUser(one.name)) }, "Reset password"),
+  fillTable("#users", users.map((one) => [one.name, one.role, one.name !== session.name && h("span", { class: "tools" },
+    h("button", { onclick: acting(() => confirm(`End the logins of ${one.name}, and make a new password?`) && putUser(one.name)) }, "Reset password"),
     remover("Remove", `api/users/${encodeURIComponent(one.name)}`))]));
 }
 
 export function refresh() {
   const { disarmed, destinations } = session.status;
-  $("#armed").textContent = disarmed ? `Disarmed until ${when(1000 * disarmed.until_s)}. Fire and camera faults are still sent.` : "Armed.";
+  $("#armed").textContent = disarmed ? `Disarmed until ${when(disarmed.until_s)}. Fire and camera faults are still sent.` : "Armed.";
   fillTable("#destinations", destinations.map((one) => [one.name, `${one.waiting} waiting`, one.problem || "fine"]), "Alerts go nowhere yet. An admin adds a phone under Set-up.");
 }
 
@@ -47,3 +49,4 @@ $("#password").onsubmit = acting((form) => {
   return request("POST", "api/password", passwords);
 });
 $("#log-out").onclick = acting(() => request("POST", "api/logout"));
+$("#labelled").onclick = telling(() => download("api/labelled-clips", "labelled-clips.zip", "Cutting the clips…"));

@@ -1,12 +1,13 @@
 // Adding, changing and removing cameras and destinations.
-import { $, fillTable, html, query, request, session, telling, toast, typed } from "./dom.js";
+import { fillTable, query, request, session, telling, toast, typed } from "./api.js";
+import { $, h, patch, sentence } from "./dom.js";
 import { stateOf } from "./live.js";
 
 const KINDS = { notify: "phone", webhooks: "webhook", mqtt: "broker" };
 const KEPT = "Stays as it is";
 const cameraForm = $("#camera-form"), destinationForm = $("#destination-form");
 const tested = new Set();
-let setup = { cameras: [], destinations: [] }, editedCamera, editedDestination, streams = [], shown;
+let setup = { cameras: [], destinations: [] }, editedCamera, editedDestination, streams = [];
 
 export async function open() {
   setup = await request("GET", "api/setup");
@@ -17,32 +18,28 @@ async function reload() {
   await session.refresh();
 }
 
-const button = (text, action) => html("button", { type: "button", onclick: telling(action) }, text);
+const button = (text, action) => h("button", { type: "button", onclick: telling(action) }, text);
 const remover = (what, path) => button("Remove", async () => confirm(`Remove ${what}?`) && (await request("DELETE", path), reload()));
 
 export function refresh() {
   const healths = setup.cameras.map(({ name }) => session.status.cameras.find((one) => one.name === name));
   const problems = setup.destinations.map(({ name }) => session.status.destinations.find((one) => one.name.split("#")[0] === name && one.problem)?.problem);
-  // Building the rows anew would take the focus from a button.
-  const state = JSON.stringify([setup, healths.map((one) => [one?.state, one?.problem]), problems, [...tested]]);
-  if (state === shown) return;
-  shown = state;
   fillTable("#camera-list", setup.cameras.map((camera, at) => [
-    [html("b", {}, camera.name), healths[at] && stateOf(healths[at]), html("p", { class: "note" }, camera.address), html("p", { class: "problem" }, healths[at]?.problem)],
-    html("span", { class: "tools" }, button("Change", () => editCamera(camera)),
+    [h("b", {}, camera.name), healths[at] && stateOf(healths[at]), h("p", { class: "note" }, camera.address), h("p", { class: "problem" }, healths[at]?.problem)],
+    h("span", { class: "tools" }, button("Change", () => editCamera(camera)),
       remover(`${camera.name}, with its zones and lines`, `api/setup/cameras?${query({ camera: camera.name })}`)),
   ]), "None yet.");
   fillTable("#destination-list", setup.destinations.map((one, at) => [
-    [html("b", {}, one.title), html("p", { class: problems[at] ? "problem" : "note" }, problems[at] ?? (tested.has(one.version) ? "The test was delivered." : KINDS[one.kind]))],
-    html("span", { class: "tools" }, button("Send a test", () => sendTest(one)), button("Change", () => editDestination(one.kind, one)),
+    [h("b", {}, one.title), h("p", { class: problems[at] ? "problem" : "note" }, problems[at] ?? (tested.has(one.version) ? "The test was delivered." : KINDS[one.kind]))],
+    h("span", { class: "tools" }, button("Send a test", () => sendTest(one)), button("Change", () => editDestination(one.kind, one)),
       remover(`this ${KINDS[one.kind]}`, `api/setup/destinations?${query({ version: one.version })}`)),
   ]), "Nowhere yet.");
-  const step = (isDone, ...text) => html("li", { class: isDone && "done" }, text);
-  $("#steps").replaceChildren(
+  const step = (isDone, ...text) => h("li", { class: isDone && "done" }, text);
+  patch($("#steps"),
     step(setup.cameras.length > 0, "Add a camera. It starts to learn what is normal at once."),
     step(setup.destinations.length > 0, "Add a phone, a webhook or an MQTT broker."),
     step(tested.size > 0, "Send a test."),
-    step(false, "If you like, ", html("a", { href: "#cameras" }, "draw zones and lines"), ", and ", html("a", { href: "#settings" }, "change the first password"), "."));
+    step(false, "If you like, ", h("a", { href: "#cameras" }, "draw zones and lines"), ", and ", h("a", { href: "#settings" }, "change the first password"), "."));
 }
 
 async function sendTest(destination) {
@@ -69,7 +66,7 @@ function editCamera(camera) {
   cameraForm.elements.name.readOnly = Boolean(camera);
   cameraForm.elements.password.placeholder = camera?.user ? KEPT : "";
   $("#streams").hidden = true;
-  $("#camera-result").replaceChildren();
+  patch($("#camera-result"));
   show(cameraForm, camera ? `Change ${camera.name}` : "Add a camera", camera ?? {});
 }
 
@@ -90,7 +87,7 @@ function typedCamera() {
   return { ...rest, name: editedCamera?.name ?? (name.trim() || "new camera"), record: record || null };
 }
 
-const tell = (tone, ...content) => $("#camera-result").replaceChildren(html("div", { class: tone }, content));
+const tell = (tone, ...content) => patch($("#camera-result"), h("div", { class: tone }, content));
 
 // A second click would be a second login, and recorders count those.
 const once = (waiting, action) => async (event) => {
@@ -101,13 +98,12 @@ const once = (waiting, action) => async (event) => {
   await action().catch((error) => tell("problem", sentence(error.message)));
   for (const one of buttons) one.disabled = false;
 };
-const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 
 async function findStreams() {
   const { address, user, password } = typed(cameraForm);
   streams = await request("POST", "api/setup/cameras/onvif", { host: address.replace(/^rtsps?:\/\/(.*@)?([^/:]+).*/i, "$2"), user, password });
   const choices = $("#streams select");
-  choices.replaceChildren(...streams.map((one) => html("option", {}, `${one.name}: ${one.width}×${one.height}, ${one.codec}`)));
+  patch(choices, ...streams.map((one) => h("option", {}, `${one.name}: ${one.width}×${one.height}, ${one.codec}`)));
   choices.selectedIndex = Math.max(streams.findIndex((one) => one.width >= 640), 0);
   choices.onchange();
   $("#streams").hidden = false;
@@ -126,9 +122,9 @@ const isOnlyAHost = () => /^[^/]+$/.test(typed(cameraForm).address.trim());
 async function tryCamera() {
   if (isOnlyAHost()) await findStreams();
   const { picture, size, problem, fingerprint } = await request("POST", "api/setup/cameras/test", typedCamera());
-  if (picture) return tell("note", html("img", { src: `data:image/jpeg;base64,${picture}`, alt: "What the camera shows" }), `It works, at ${size.join("×")}.`);
+  if (picture) return tell("note", h("img", { src: `data:image/jpeg;base64,${picture}`, alt: "What the camera shows" }), `It works, at ${size.join("×")}.`);
   const trust = once("Connecting…", () => ((cameraForm.elements.certificate.value = fingerprint), tryCamera()));
-  tell("problem", html("p", {}, sentence(problem)), fingerprint && html("button", { type: "button", onclick: trust }, "Trust this certificate"));
+  tell("problem", h("p", {}, sentence(problem)), fingerprint && h("button", { type: "button", onclick: trust }, "Trust this certificate"));
 }
 
 $("#add-camera").onclick = () => editCamera();

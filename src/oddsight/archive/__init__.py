@@ -1,0 +1,1 @@
+"""What a scan or a site has stored, for review: its footage, timelines, clips and exports."""

@@ -1,0 +1,45 @@
+"""What the routes work on."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
+
+from fastapi import Depends, Query, Request
+
+from oddsight.archive.event_media import EventMedia
+from oddsight.archive.source import Source
+from oddsight.live import housekeeping
+from oddsight.live.watcher import Watcher
+from oddsight.pipeline.networks import Networks
+from oddsight.store.accounts import Accounts
+from oddsight.web.downloads import Downloads
+
+Name = Annotated[str | None, Query(max_length=300, pattern=r"^[^\x00]*$")]
+_VIDEO_THREADS = 4
+
+
+class Services:
+    def __init__(self, source: Source, networks: Networks, watcher: Watcher | None = None) -> None:
+        """Without a `watcher`, the app has only what is stored."""
+        self.source, self.networks, self.watcher = source, networks, watcher
+        self.accounts = watcher.accounts if watcher else Accounts(source.database)
+        self.media, self.downloads = EventMedia(source), Downloads()
+        # At a low priority, so that nobody's playback delays an alert.
+        self.playing = ThreadPoolExecutor(_VIDEO_THREADS, "play", housekeeping.yield_to_analysis)
+        self.exporting = ThreadPoolExecutor(1, "export", housekeeping.yield_to_analysis)
+
+    def close(self) -> None:
+        self.downloads.cancel_all()
+        for pool in (self.playing, self.exporting):
+            pool.shutdown(cancel_futures=True)
+
+
+def _services(request: Request) -> Services:
+    return request.app.state.services
+
+
+def _watcher(request: Request) -> Watcher:
+    return request.app.state.services.watcher
+
+
+Serving = Annotated[Services, Depends(_services)]
+Watching = Annotated[Watcher, Depends(_watcher)]
