@@ -105,8 +105,8 @@ def served(source):
     url, environment = f"http://127.0.0.1:{(port := free_port())}", os.environ | {"ODDSIGHT_ADMIN_PASSWORD": PASSWORD}
     command = [sys.executable, "-m", "oddsight", "review", source, "--port", str(port)]
     with (
-        subprocess.Popen(command, env=environment, stderr=subprocess.DEVNULL) as server,
-        sync_playwright() as playwright,
+        subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as server,
+        sync_playwright() as driver,
     ):
         try:
             until(lambda: listens(port))
@@ -139,7 +139,7 @@ def played_s(page, speed):
     page.get_by_label("Speed").select_option(str(speed))
     page.wait_for_timeout(2000)
     return page.evaluate("""async () => {
-      const now = () => Date.parse(document.querySelector("#playback .clock").textContent.replace("\u202f", " ")) / 1000;
+      const now = () => Date.parse(document.querySelector("#playback .clock").textContent) / 1000;
       const before = now();
       await new Promise((done) => setTimeout(done, 10000));
       return now() - before;
@@ -172,9 +172,10 @@ def timeline(options, scratch):
 
 
 _REDRAW = """async () => {
-  const { refresh } = await import("./static/playback.js"), started = performance.now();
+  const { refresh } = await import("./static/playback.js");
+  const started = performance.now();
   document.querySelector("#playback .timeline").remove();
-  await refresh();
+  while (!document.querySelector("#playback .timeline")) await refresh();  // The page's own refresh may overtake it.
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return (performance.now() - started) / 1000;
 }"""

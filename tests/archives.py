@@ -1,10 +1,12 @@
 """Stored footage that needs no network to make. Each frame shows its own number, so a test can read the time."""
 
+import struct
 import subprocess
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import av
 import numpy as np
 import polars as pl
 
@@ -45,6 +47,18 @@ def numbered(path, first, count, *options):
     command = ["ffmpeg", "-v", "error", *source, "-pix_fmt", "yuv420p", *(options or H264), "-y", path]
     subprocess.run(command, input=frames.tobytes(), check=True)
     return path
+
+
+def as_dav(raw, path):
+    """Bare H.264 of ten frames a second in Dahua's container, from 2026-03-04 14:05:30 on."""
+    with av.open(raw) as source, path.open("wb") as dav:
+        picture = source.streams.video[0].codec_context
+        about = bytes([0x80, 0, picture.width // 8, picture.height // 8, 0x81, 0, 8, FPS])
+        for index, packet in enumerate(filter(lambda packet: packet.size, source.demux())):
+            date = 26 << 26 | 3 << 22 | 4 << 17 | 14 << 12 | 5 << 6 | 30 + index // FPS
+            length, kind = 24 + len(about) + packet.size + 8, 0xFD if packet.is_keyframe else 0xFC
+            header = struct.pack("<4s4BIIIHBB", b"DHAV", kind, 0, 0, 0, index, length, date, 100 * index, len(about), 0)
+            dav.write(header + about + bytes(packet) + struct.pack("<4sI", b"dhav", length))
 
 
 def number_in(bgr):

@@ -18,6 +18,7 @@ import oddsight
 from oddsight.formats import atomic
 from oddsight.formats.cache import CacheEntry, trim_cache
 from oddsight.networks import catalogue, hub
+from oddsight.networks.detectors import Detector
 
 
 def truncate(path):
@@ -45,6 +46,10 @@ def test_a_damaged_cache_entry_is_made_again(tmp_path, monkeypatch, damage, name
 
 def test_a_run_heals_every_truncated_file_of_its_cache(street, tmp_path, process):
     video, env = film(tmp_path / "a.mp4", street.frames[:20]), os.environ | {"ODDSIGHT_CACHE": str(tmp_path / "cache")}
+    converted = Detector(
+        catalogue.DETECTOR.name
+    ).network.converted()  # Converting it once, after the damage, is enough.
+    shutil.copytree(converted, tmp_path / "cache/networks" / converted.name)
     for name in ("before", "after"):
         for command in (["track", video, "-o", f"{name}.parquet"], ["flows", f"{name}.parquet", "-o", name]):
             run = process(*command, env=env, cwd=tmp_path)

@@ -74,8 +74,21 @@ def test_it_is_encoded_anew_only_where_the_encoding_changes(site, tmp_path, unti
     assert subtitles[5].endswith("23:38:13 CET")
 
 
-def test_all_but_the_chosen_person_is_blurred(site, tmp_path):
-    oddsight.export(site, tmp_path / "a.zip", camera="door", since="23:38:16", until="23:38:20", keep=[1])
+def test_all_but_the_chosen_person_is_blurred(site, tmp_path, cli):
+    cli(
+        "export",
+        site,
+        "--camera",
+        "door",
+        "--since",
+        "23:38:16",
+        "--until",
+        "23:38:20",
+        "--keep",
+        1,
+        "-o",
+        tmp_path / "a.zip",
+    )
     frames, _ = unpacked(tmp_path / "a.zip")
 
     def sharp(bgr):

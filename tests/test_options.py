@@ -149,8 +149,14 @@ OWN = [
     ("user stream.toml ann", "--role nobody", REFUSED),
     ("models", "--fetch dated.csv", REFUSED),
 ]
-ELSEWHERE = {"watch --host", "watch --no-pose", "watch --recognition"}
-"""They show only while cameras run, as in test_live.py."""
+ELSEWHERE = {
+    *(f"review --{name}" for name in ("port", "host", "tls-cert", "tls-key", "trusted-proxy")),
+    *(f"export --{name}" for name in ("since", "until", "camera", "keep")),
+    "watch --host",
+    "watch --no-pose",
+    "watch --recognition",
+}
+"""They need cameras or stored footage, as in test_live.py, test_playback.py and test_export.py."""
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,9 @@ import io
 import os
 import re
 import shutil
+import signal
 import sqlite3
+import ssl
 import time
 import zipfile
 from contextlib import closing
@@ -15,10 +17,11 @@ import httpx
 import numpy as np
 import polars as pl
 import pytest
-from archives import FPS, H264, H265, SITE, START_S, number_in, numbered, stopped_site
+import trustme
+from archives import FPS, H264, H265, SITE, START_S, as_dav, number_in, numbered, stopped_site
 from hypothesis import given
 from hypothesis import strategies as st
-from servers import logged_in
+from servers import PASSWORD, free_port, logged_in
 
 import oddsight
 from oddsight.formats.remuxing import Mp4Copy
@@ -45,12 +48,15 @@ FORMATS = {
     "a.wmv": ("-q:v", "5"),
     "a.mjpeg": ("-q:v", "9", "-strict", "-1"),
     "reset.ts": H264,
+    "a.dav": (*H264, "-bf", "0", "-f", "h264"),
 }
 
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_any_moment_of_any_format_is_found_and_copied(tmp_path, name):
     path, fps = numbered(tmp_path / name, 0, 90, *FORMATS[name]), FPS if name.endswith("mjpeg") else None
+    if name == "a.dav":
+        as_dav(path.rename(tmp_path / "raw.h264"), path)
     if name == "reset.ts":
         path.write_bytes(b"".join(numbered(path, first, 45).read_bytes() for first in (0, 45)))
     for t in (0, 0.35, 2.0, 3.99, 6.25, 8.8):
@@ -235,3 +241,27 @@ def test_the_timeline_follows_retention_and_an_upgrade_fills_it(site):
         kept = KeptSegments(database, "local", store.with_name("recordings"))
         kept.trim(kept.bytes - 1, 0)
     assert seconds("footage") == [[10, 30], [60, 70]]
+
+
+def test_the_command_serves_https_with_the_given_password_until_ctrl_c(site, process, tmp_path, cli):
+    authority, port = trustme.CA(), free_port()
+    (issued := authority.issue_cert("127.0.0.2")).cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
+    issued.private_key_pem.write_to_path(tmp_path / "key.pem")
+    authority.configure_trust(trust := ssl.create_default_context())
+    options = (
+        "--port",
+        port,
+        "--host",
+        "127.0.0.2",
+        "--tls-cert",
+        tmp_path / "cert.pem",
+        "--tls-key",
+        tmp_path / "key.pem",
+    )
+    server = process("review", site, *options, env=os.environ | {"ODDSIGHT_ADMIN_PASSWORD": PASSWORD})
+    url = server.stdout.readline().split()[-1]
+    assert url == f"https://127.0.0.2:{port}"
+    assert httpx.post(f"{url}/api/login", json={"user": "admin", "password": PASSWORD}, verify=trust).is_success
+    server.send_signal(signal.SIGINT)
+    assert server.wait() == 0
+    assert "--trusted-proxy" in cli("review", site, "--trusted-proxy", "nonsense").output

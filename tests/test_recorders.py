@@ -1,7 +1,6 @@
 """Footage as recorders name, stamp and lay it out."""
 
 import os
-import struct
 from datetime import UTC, datetime
 from fractions import Fraction
 from zoneinfo import ZoneInfo
@@ -10,6 +9,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from archives import as_dav
 from hypothesis import given
 from hypothesis import strategies as st
 from scenes import film
@@ -130,16 +130,7 @@ def test_a_path_from_inside_the_layout_still_has_its_date(tmp_path, monkeypatch)
 
 
 def test_a_dav_has_its_start_in_its_first_frame(tmp_path):
-    date = 26 << 26 | 3 << 22 | 4 << 17 | 14 << 12 | 5 << 6 | 30
-    about = bytes([0x80, 0, 8, 6, 0x81, 0, 8, 10])  # 64x48, H.264, ten frames a second.
-    with (
-        av.open(encode(tmp_path / "a.264", 9, "h264", options={"bf": "0"})) as raw,
-        (tmp_path / "a.dav").open("wb") as dav,
-    ):
-        for index, packet in enumerate(filter(lambda packet: packet.size, raw.demux())):
-            length, kind = 24 + len(about) + packet.size + 8, 0xFD if packet.is_keyframe else 0xFC
-            header = struct.pack("<4s4BIIIHBB", b"DHAV", kind, 0, 0, 0, index, length, date, 100 * index, len(about), 0)
-            dav.write(header + about + bytes(packet) + struct.pack("<4sI", b"dhav", length))
+    as_dav(encode(tmp_path / "a.264", 9, "h264", options={"bf": "0"}), tmp_path / "a.dav")
     assert starts(tmp_path / "a.dav")[0] == [START.timestamp()]
 
 

@@ -16,6 +16,7 @@ from test_web import opened
 import oddsight
 from oddsight.formats.video import Video
 from oddsight.report import scan_page
+from oddsight.report.whereabouts import whereabouts
 
 
 @pytest.fixture(scope="module")
@@ -154,3 +155,10 @@ def test_privacy_holds_in_every_picture(street, sprint, tmp_path, privacy, scene
     for picture in pictures_in(tmp_path):
         assert (np.corrcoef(picture.ravel(), source.ravel())[0, 1] > 0.5) == scenery
         assert (np.corrcoef(fine(picture).ravel(), fine(source).ravel())[0, 1] > 0.4) == detail
+
+
+def test_the_heading_is_as_the_picture_draws_it():
+    rows = pl.DataFrame({"t": [0.0, 1, 2], "u": [0.0, 90, 180], "v": 5.0, "x": 1.0, "y": [0.0, 2, 4]})
+    assert whereabouts(rows, 1) == "at (1.0, 2.0) m, heading up"
+    assert whereabouts(rows.drop("x", "y"), 1) == "at pixel (90, 5), heading right"
+    assert whereabouts(rows.with_columns(lat=45.0, lon=9.0), 1) == "at 45.00000, 9.00000, heading north"

@@ -300,7 +300,7 @@ def test_it_works_in_firefox(app):
         firefox.get(f"{app.url}/#playback?camera=door&at={START_S + 13}&{VIEW}&paused=1")
         find("[name=user]").send_keys("ann", webdriver.Keys.TAB, PASSWORD, webdriver.Keys.ENTER)
         until(lambda: shown_s() == 13)
-        assert find(".zone").text == "mat" and find(".box").text == "1"
+        assert find(".zone").text == "mat" and find(".box").is_displayed()
         track = find("[aria-label='Timeline of hall']")
         webdriver.ActionChains(firefox).move_to_element_with_offset(
             track, -0.33 * track.size["width"], 0

@@ -28,10 +28,14 @@ _NEW_SITE = Path("site.toml")
 
 
 @dataclass(frozen=True)
-class Watching:
+class Page:
     url: str
     first_password: Path
     """The file with the password that was made at the first start, until that is changed."""
+
+
+@dataclass(frozen=True)
+class Watching(Page):
     watcher: Watcher
 
 
@@ -89,7 +93,7 @@ def watching(
         with watcher:
             services = Services(SiteSource(lambda: watcher.site, watcher.state), watcher.networks, watcher)
             with server.serving(services, listener) as page:
-                yield Watching(page.url, page.first_password, watcher)
+                yield Watching(*page, watcher)
 
 
 def watch(

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oddsight.api.live import tell_of_login
+from oddsight.api.live import Page, tell_of_login
 from oddsight.api.options import AnyPath, extra, networks_from
 from oddsight.api.outputs import output_file
 from oddsight.core.errors import InputError
@@ -26,7 +26,6 @@ lazy from oddsight.store.state import State
 
 if TYPE_CHECKING:
     from oddsight.archive.source import Source
-    from oddsight.web.server import Page
 
 
 @contextmanager
@@ -82,7 +81,8 @@ def reviewing(
         if path.is_dir():
             stack.enter_context(sole_use(path))
         server = stack.enter_context(Server(host, port, tls_cert, tls_key, trusted_proxy))
-        yield stack.enter_context(server.serving(Services(stored, networks_from({})), listener or Listener()))
+        with server.serving(Services(stored, networks_from({})), listener or Listener()) as page:
+            yield Page(*page)
 
 
 def review(

@@ -3,6 +3,7 @@
 import math
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime
@@ -90,13 +91,15 @@ def _copy(wanted: Selection, files: list[FootageFile], path: Path, progress: Pro
     """None unless all the files have one encoding that MP4 can hold."""
     parts, copy, encoding = list[Part](), None, None
     with ExitStack() as stack:
-        for file in files:
-            since_s, until_s = _remaining_s(wanted, file, parts)
-            if since_s >= until_s:
-                continue
-            if not (video := wanted.footage.open(file)):
+        # Opening a file decodes a picture, which takes longer than copying a short one.
+        opener = stack.enter_context(ThreadPoolExecutor(2))
+        for file, video in zip(files, opener.map(wanted.footage.open, files, buffersize=4), strict=True):
+            if not video:
                 return None
             with video:
+                since_s, until_s = _remaining_s(wanted, file, parts)
+                if since_s >= until_s:
+                    continue
                 if not video.encoding or video.encoding != (encoding := encoding or video.encoding):
                     return None
                 copy = copy or stack.enter_context(Mp4Copy(path, video, has_subtitles=True))

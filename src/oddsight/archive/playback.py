@@ -35,15 +35,15 @@ class Piece:
 
 def piece_at(footage: Footage, time_s: float, length_s: float, speed: float, converted: bool) -> Piece:
     """H.264 is copied, from the key frame before. All else is converted, with fewer frames at a higher `speed`."""
+    may_copy = not converted and speed < _KEY_FRAMES_FROM_SPEED  # No browser decodes every frame that fast.
     while True:
         file = footage.file_at(time_s)
         time_s = max(time_s, file.start_s)
         span_s = time_s, min(time_s + length_s, file.end_s)
         with closing(Scratch(cache_folder("scratch"))) as scratch:
             path = scratch.path / "piece.mp4"
-            made_s = (not converted and _copy(footage, file, span_s, path)) or _convert(
-                footage, file, span_s, speed, path
-            )
+            made_s = _copy(footage, file, span_s, path) if may_copy else None
+            made_s = made_s or _convert(footage, file, span_s, speed, path)
             if made_s:
                 return Piece(path.read_bytes(), *made_s)
         time_s = file.end_s + 1e-3  # Its frames end early.

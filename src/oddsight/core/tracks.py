@@ -46,6 +46,11 @@ def has_pixels(tracks: Tracks) -> bool:
     return "x1" in tracks.columns or "u" in tracks.columns
 
 
+def is_drawn_on_plan(tracks: Tracks) -> bool:
+    """Tracks with no boxes are drawn in metres wherever they have them."""
+    return "x1" not in tracks.columns and (has_metres(tracks) or not has_pixels(tracks))
+
+
 def is_confirmed(tracks: Tracks) -> np.ndarray:
     """For each row. A tentative one may be of a statue, so nothing judges or counts it."""
     if "tentative" not in tracks.columns:

@@ -2,8 +2,7 @@
 
 import json
 import re
-import sqlite3
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +12,8 @@ _EVENT_KEYS = "id,camera,clip,start,end,time,kind,severity,score,tracks,zone,rea
 _REPORT = r"(?s)<!doctype html>\s+<html lang=\"en\">.{0,200}<title>Oddsight: "
 _TRAJECTORIES = r"rank,camera,clip,track,(label,)?(time,)?start,end,points,"
 _TRACKS = r"camera,clip,track,frame,t,"
+_APPLICATION_ID = slice(68, 72)
+"""In the header of a SQLite file."""
 SCAN_STORE_ID = 0x4F646453
 """The SQLite `application_id` of a scan's store. A site's own store has none, and must never be replaced."""
 
@@ -98,10 +99,10 @@ def _has_same_events(folder: Path) -> bool:
 
 def is_scan_store(path: Path) -> bool:
     """Not if `watch` has since used its folder, which it shows by the folder of its models."""
-    if path.is_file() and not path.with_name("normal").exists():
-        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
-            return bool(connection.execute("PRAGMA application_id").fetchone() == (SCAN_STORE_ID,))
-    return False
+    if not path.is_file() or path.with_name("normal").exists():
+        return False
+    with path.open("rb") as file:  # Through SQLite it would need room on the disk.
+        return file.read(_HEAD_BYTES)[_APPLICATION_ID] == SCAN_STORE_ID.to_bytes(4)
 
 
 def _explanations(folder: Path, table: Path) -> dict[str, str]:

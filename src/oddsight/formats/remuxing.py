@@ -12,6 +12,8 @@ import av
 from oddsight.formats.video_seeking import SeekableVideo, TimedPacket
 
 _TICK_S = Fraction(1, 90_000)
+_USUAL_REORDER_DEPTH = 2
+"""A stream need not state its own, and its first picture does not show it."""
 _SUBTITLE_HEADER = b"[Script Info]\nScriptType: v4.00+\n"
 
 
@@ -32,8 +34,9 @@ class Mp4Copy:
         self._period = round(template.period_s / _TICK_S)
         # Matroska stores no times of decoding. They are the times of showing in order, as many frames earlier as
         # the codec may reorder.
-        self._undecoded = [-self._period * step for step in range(codec.reorder_depth, 0, -1)]
-        self._last_dts = -self._period * (codec.reorder_depth + 1)
+        depth = max(codec.reorder_depth, _USUAL_REORDER_DEPTH)
+        self._undecoded = [-self._period * step for step in range(depth, 0, -1)]
+        self._last_dts = -self._period * (depth + 1)
         self.duration_s = 0.0
 
     def __enter__(self) -> Self:

@@ -56,12 +56,13 @@ class Video:
         self._open(path)
         self._begin(fps)
 
-    def _open(self, path: Path) -> None:
+    def _open(self, path: Path, probing: dict[str, str] | None = None) -> None:
+        """`probing` has options for the decoder with which FFmpeg first looks at the file."""
         try:
             # An absolute path cannot be taken for a URL, and a playlist in disguise may reach no network.
             # FFmpeg would take a clock that is reset for one that wraps, and add 26 hours.
             options = {"protocol_whitelist": "file", "correct_ts_overflow": "0"}
-            self._container = av.open(str(path.resolve()), container_options=options)
+            self._container = av.open(str(path.resolve()), container_options=options, options=probing)
         except PermissionError as error:
             raise InputError(f"{path}: {error.strerror}") from error
         except av.FFmpegError as error:

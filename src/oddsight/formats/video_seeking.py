@@ -31,6 +31,10 @@ class SeekableVideo(Video):
         is_steady = abs((self.stated_duration_s or -_SAME_DURATION_S) - duration_s) < _SAME_DURATION_S
         self._can_seek = self._stamp_s(self._first) is not None and (self._has_index or is_steady)
 
+    def _open(self, path: Path, probing: dict[str, str] | None = None) -> None:
+        """Matroska's header says all that is needed, and an export opens one such file for every ten seconds."""
+        super()._open(path, {"skip_frame": "all"} if path.suffix == ".mkv" else probing)
+
     def _prepare(self, codec: av.VideoCodecContext) -> None:
         """Threads would read ahead before the first picture, which is mostly not wanted."""
         codec.thread_count = 1

@@ -16,7 +16,7 @@ from oddsight.analysers.trajectory import ModelSummary
 from oddsight.core.findings import OBJECT_KINDS, SLOW_KINDS, Event
 from oddsight.core.observations import ACTIONS
 from oddsight.core.settings import Explanation, Privacy
-from oddsight.core.tracks import OWN_ID, Recording, has_metres, has_pixels
+from oddsight.core.tracks import OWN_ID, Recording, is_drawn_on_plan
 from oddsight.formats.pictures import write_picture
 from oddsight.formats.video_files import file_frames
 from oddsight.pipeline.footage import ReadOptions
@@ -97,7 +97,7 @@ class _EventMedia:
 
     def write_path(self, stem: Path) -> None:
         involved, scenery = self._involved, self._scenery.recording.tracks
-        on_plan = not has_pixels(involved) or has_metres(self._recording.tracks)
+        on_plan = is_drawn_on_plan(self._recording.tracks)
         viewport = Viewport.around(pl.concat([scenery, involved]), on_plan).closer(involved)
         canvas = viewport.blank(scenery)
         self._draw_cone_and_rule(Picture(inf, viewport, canvas))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oddsight.core.settings import Privacy
-from oddsight.core.tracks import has_pixels
+from oddsight.core.tracks import is_drawn_on_plan
 from oddsight.pipeline.footage import ReadOptions
 from oddsight.recording.drawing import rule_outlines
 from oddsight.recording.viewport import Viewport
@@ -32,7 +32,7 @@ def _camera_facts(camera: CameraScan, reading: ReadOptions) -> Json:
     busiest, plan = max((scanned.spilled for scanned in camera.scans), key=lambda one: one.rows), None
     if "x1" not in busiest.outline.tracks.columns:
         tracks = busiest.first_rows().tracks
-        plan = Viewport.around(tracks, on_plan=not has_pixels(tracks))
+        plan = Viewport.around(tracks, on_plan=is_drawn_on_plan(tracks))
         placing = {"origin": plan.origin.tolist(), "scale": plan.scale.tolist(), "on_plan": plan.on_plan}
         facts = {"size": plan.size, "plan": placing}
     elif not busiest.outline.clips[0].size:

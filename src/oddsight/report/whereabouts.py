@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from oddsight.core.tracks import Tracks, body_heights, feet, has_metres, has_pixels
+from oddsight.core.tracks import Tracks, body_heights, feet, has_metres, has_pixels, is_drawn_on_plan
 
 _COMPASS = ("east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east")
 _ON_PICTURE = ("right", "up and right", "up", "up and left", "left", "down and left", "down", "down and right")
@@ -17,7 +17,7 @@ def whereabouts(rows: Tracks, t: float) -> str:
     nearest = int(np.abs(rows["t"].to_numpy() - t).argmin())
     is_near = (pl.col("t") - t).abs() <= _AROUND_S
     around = rows.filter(is_near | pl.int_range(pl.len()).is_between(nearest - 1, nearest + 1))
-    row, in_metres = rows.row(nearest, named=True), not has_pixels(rows)
+    row, in_metres = rows.row(nearest, named=True), is_drawn_on_plan(rows)
     if row.get("lat") is not None:
         place = f"at {row['lat']:.5f}, {row['lon']:.5f}"
     elif has_metres(rows) and row["x"] is not None:

@@ -7,7 +7,6 @@ import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,13 +19,6 @@ from oddsight.web.app import application
 from oddsight.web.dependencies import Services
 
 AnyPath = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Page:
-    url: str
-    first_password: Path
-    """The file with the password that was made at the first start, until that is changed."""
 
 
 class Server:
@@ -47,7 +39,8 @@ class Server:
         self._socket.close()
 
     @contextmanager
-    def serving(self, services: Services, listener: Listener) -> Iterator[Page]:
+    def serving(self, services: Services, listener: Listener) -> Iterator[tuple[str, Path]]:
+        """Gives the page's address, and the file of the first password."""
         folder = services.source.folder
         if services.accounts.everyone():
             first_password.forget_if_changed(folder, services.accounts)
@@ -64,7 +57,7 @@ class Server:
         with closing(services):
             try:
                 url = f"{self._scheme}://{f'[{address}]' if ':' in address else address}:{port}"
-                yield Page(url, first_password.path_of(folder))
+                yield url, first_password.path_of(folder)
             finally:
                 server.should_exit = True
                 thread.join(5)

@@ -39,7 +39,7 @@ export function ticks(since, until, most) {
   const offset = dated ? offsetAt(since) : 0, found = [];
   for (let wall = Math.ceil((since + offset) / step) * step; wall - offset <= until; wall += step) {
     const time = dated && step >= 3600 ? fromWall(wall) : wall - offset;
-    const parts = wall % DAY_S ? { timeStyle: step < 60 ? "medium" : "short" } : { month: "short", day: "numeric" };
+    const parts = wall % DAY_S ? { timeStyle: step < 60 ? "medium" : "short" } : { month: "short", day: "numeric", year: step > 30 * DAY_S ? "numeric" : undefined };
     if (time >= 0) found.push([time, when(time, parts)]);
   }
   return found;
