@@ -92,7 +92,7 @@ def _label_places(lines: list[np.ndarray], size: Size) -> dict[int, list[int]]:
         others = np.concatenate([[(-1e4, -1e4)], *(one for other, one in along.items() if other != route)])
         clearance = np.minimum(cdist(points, others).min(axis=1), 2 * _LABEL_PX)
         clearance -= 100 * (cdist(points, [(-1e4, -1e4), *places.values()]).min(axis=1) < 2 * _LABEL_PX)
-        clearance -= np.abs(np.linspace(-1, 1, len(points))) ** 4 * _LABEL_PX  # The ends have arrowheads and crowds.
+        clearance -= np.abs(np.linspace(-1, 1, len(points))) ** 4 * _LABEL_PX  # Routes meet at their ends.
         places[route] = points[clearance.argmax()].round().astype(int).tolist()
     return places
 
@@ -137,7 +137,6 @@ class _Scene:
             colour, weight = drawing.bgr(charts.colour(route)), max(6 - (route - 1) // 2, 2)
             for ink, width in (((20, 20, 20), weight + 3), (colour, weight)):
                 cv2.polylines(canvas, [line], False, ink, width, cv2.LINE_AA)
-            drawing.draw_arrowhead(canvas, line, colour)
         for route, place in _label_places(typical, self._viewport.size).items():
             drawing.draw_badge(canvas, str(route), place, drawing.bgr(charts.colour(route)))
         return canvas
