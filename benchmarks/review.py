@@ -101,7 +101,7 @@ def days(options, scratch):
 
 @contextmanager
 def served(source):
-    """The server has a process of its own. Gives a client, and a page that is logged in."""
+    """The server has a process of its own. Gives a client, a page that is logged in, and that process."""
     url, environment = f"http://127.0.0.1:{(port := free_port())}", os.environ | {"ODDSIGHT_ADMIN_PASSWORD": PASSWORD}
     command = [sys.executable, "-m", "oddsight", "review", source, "--port", str(port)]
     with (
@@ -113,7 +113,7 @@ def served(source):
             browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(base_url=url, viewport={"width": 1280, "height": 800})
             page.request.post("/api/login", data={"user": "admin", "password": PASSWORD})
-            yield logged_in(url), page
+            yield logged_in(url), page, server
         finally:
             server.terminate()
 
@@ -121,7 +121,7 @@ def served(source):
 def click(options, scratch):
     """From a press on the timeline, while other footage plays, until the new picture has moved on by a frame."""
     for name, source in days(options, scratch):
-        with served(source) as (_, page):
+        with served(source) as (_, page, _):
             page.goto(f"/#playback?camera=a&at={START_S + 5}&from={START_S}&to={START_S + DAY_S}")
             page.wait_for_selector("#playback video")
             box, waits_s = page.get_by_label("Timeline of a").bounding_box(), []
@@ -160,7 +160,7 @@ def timeline(options, scratch):
                 connection.execute(
                     schema.events.insert(), [Entry(event_at(t, camera), False).row(LOCAL_NODE) for t in times_s]
                 )
-        with served(path) as (client, page):
+        with served(path) as (client, page, _):
             span = {"from_s": START_S, "to_s": START_S + month_s, "bins": 416}
             answers_s = [client.get("/api/footage/timeline", params=span).elapsed.total_seconds() for _ in range(9)]
             page.goto(f"/#playback?camera=00&at={START_S - 9999}&from={START_S}&to={START_S + month_s}&paused=1")
@@ -194,7 +194,7 @@ def export(options, scratch):
             times_s.append(time.perf_counter() - started_s)
             size_mb = (scratch / "a.zip").stat().st_size / 1e6
             (scratch / "a.zip").unlink()
-        with served(source) as (client, _):
+        with served(source) as (client, _, _):
             client.get("/api/cameras")
             started_s, body = time.perf_counter(), {"since_s": START_S + 41_107, "until_s": START_S + 41_707}
             address = f"/api/exports/{client.post('/api/exports?camera=a', json=body).json()['id']}"

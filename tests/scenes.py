@@ -1,5 +1,6 @@
 """Footage and tracks in which the truth is known."""
 
+import copy
 import subprocess
 from datetime import UTC, datetime
 from itertools import islice
@@ -42,6 +43,13 @@ class Street:
             left, top = round(x) - width // 2, round(y) - height
             picture[top : top + height, left : left + width][self._mask] = self._person[self._mask]
         return picture
+
+    def in_top(self, bgr):
+        """The same street, whose person wears a top of that colour."""
+        street = copy.copy(self)
+        street._person = self._person.copy()
+        street._person[18:52] = np.clip(0.5 * self._person[18:52] + bgr, 0, 255)
+        return street
 
     def swaying(self, feet, index):
         """Someone who stands on the spot, and leans by a few degrees."""

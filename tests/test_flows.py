@@ -93,7 +93,11 @@ def test_flows_of_a_video_of_one_track_and_of_nobody(walk, street, tmp_path):
     assert oddsight.flows(alone, tmp_path / "b").routes["route"].to_list() == [1]
     empty = film(tmp_path / "empty.mp4", [street.empty] * 5)
     page = oddsight.flows(empty, tmp_path / "a").report.read_text()
-    assert "Nobody came" in page and "from 1 camera." in page and not list(tmp_path.glob("a/*.csv"))
+    assert (
+        "Nobody came" in page
+        and "from 1 camera." in page
+        and [one.name for one in tmp_path.glob("a/*.csv")] == ["counts.csv"]
+    )
 
 
 def test_tentative_rows_are_not_counted_or_learned(tmp_path):

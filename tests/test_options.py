@@ -150,13 +150,17 @@ OWN = [
     ("models", "--fetch dated.csv", REFUSED),
 ]
 ELSEWHERE = {
+    *(
+        f"search --{name}"
+        for name in ("like", "camera", "label", "zone", "colour", "direction", "since", "until", "limit")
+    ),
     *(f"review --{name}" for name in ("port", "host", "tls-cert", "tls-key", "trusted-proxy")),
     *(f"export --{name}" for name in ("since", "until", "camera", "keep")),
     "watch --host",
     "watch --no-pose",
     "watch --recognition",
 }
-"""They need cameras or stored footage, as in test_live.py, test_playback.py and test_export.py."""
+"""They need cameras or stored footage, as in test_live.py, test_playback.py, test_export.py and test_search.py."""
 
 
 @pytest.fixture(scope="module")

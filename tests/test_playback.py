@@ -218,8 +218,15 @@ def test_every_route_of_review_needs_a_login_and_a_viewer_exports_nothing(site):
             address = re.sub(r"{\w+}", "1", path.replace("{event}", event)) + "?camera=door"
             if path not in ("/healthz", "/api/login"):
                 assert httpx.request(method, page.url + address).status_code == 401, path
-            is_own = path in ("/api/login", "/api/logout", "/api/password", "/api/tokens")
-            if re.search("export|evidence|labelled", path) or not (method == "get" or is_own):
+            is_own = path in (
+                "/api/login",
+                "/api/logout",
+                "/api/password",
+                "/api/tokens",
+                "/api/search",
+                "/api/changes",
+            )
+            if re.search("export|evidence|labelled|/log$", path) or not (method == "get" or is_own):
                 assert viewer.request(method, address, json={}).status_code == 403, path
         for bad in ("nan", "inf", "1e300"):
             assert client.get(f"/api/footage/video?camera=door&at_s={bad}").status_code == 422
@@ -233,7 +240,9 @@ def test_the_timeline_follows_retention_and_an_upgrade_fills_it(site):
     store = site.parent / "oddsight-state/store.db"
     with closing(sqlite3.connect(store)) as connection:
         connection.executescript(
-            "DROP TABLE coverage; DROP TABLE videos; DROP INDEX tracks_by_time; ALTER TABLE reviews DROP earlier;"
+            "DROP TABLE counts; DROP TABLE crops; DROP TABLE descriptors; DROP TABLE sightings; DROP TABLE audit;"
+            "DROP TABLE saved_searches; DROP TABLE coverage; DROP TABLE videos; DROP INDEX tracks_by_time;"
+            "ALTER TABLE reviews DROP earlier;"
             "ALTER TABLE reviews DROP undoes; UPDATE alembic_version SET version_num = '0002'"
         )
     assert (seconds("footage"), seconds("activity")) == ([[0, 30], [60, 70]], [[0, 70]])

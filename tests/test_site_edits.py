@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oddsight.core.errors import Outdated
 from oddsight.formats.site_file import parse_site
 from oddsight.formats.toml_edits import with_value
 from oddsight.geometry import camera_fit
 from oddsight.live.camera_setup import CameraForm, camera_edit, stream_of
 from oddsight.live.drawings import drawing_of, redrawing
-from oddsight.live.site_editor import Outdated
 from oddsight.store.secrets import store_secrets
 
 TABLES = """# A shop.

@@ -67,7 +67,13 @@ def test_every_route_needs_a_login_and_a_viewer_changes_nothing(live):
         address = re.sub(r"{\w+}", events(client)[0]["id"], path) + "?camera=now"
         if path not in ("/healthz", "/api/login"):
             assert httpx.request(method, watching.url + address).status_code == 401, path
-            if method != "get" and path not in ("/api/logout", "/api/password", "/api/tokens"):
+            if method != "get" and path not in (
+                "/api/logout",
+                "/api/password",
+                "/api/tokens",
+                "/api/search",
+                "/api/changes",
+            ):
                 assert viewer.request(method, address, json={}).status_code == 403, path
     assert httpx.get(f"{watching.url}/healthz").json() == {"status": "ok"}
     assert 'oddsight_camera_up{camera="now"} 1.0' in viewer.get("/metrics").text

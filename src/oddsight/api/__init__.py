@@ -12,6 +12,7 @@ from oddsight.api.model_list import models
 from oddsight.api.recognition import recognize
 from oddsight.api.reviewing import export, review, reviewing
 from oddsight.api.scanning import Scan, scan
+from oddsight.api.searching import search
 from oddsight.api.teaching import teach
 from oddsight.api.tracking import track
 from oddsight.core.errors import InputError

@@ -12,8 +12,10 @@ from oddsight.api.unused_options import refuse_unused
 from oddsight.core.errors import InputError
 from oddsight.core.listener import Listener
 from oddsight.core.settings import Privacy
+from oddsight.core.time_axis import zone_of
 from oddsight.formats.spill_store import ConfirmedRecordings
 from oddsight.formats.tables import write_csv
+from oddsight.insight import counts
 from oddsight.pipeline import footage
 from oddsight.pipeline.inputs import find_inputs
 lazy from oddsight.core.site import Camera
@@ -68,13 +70,15 @@ def flows(
         loaded = footage.load(given, reading, listener)
         entries = loaded.site.cameras if loaded.site else {}
         cameras: list[CameraFlows] = []
+        hourly, zone = [], zone_of((clip for one in loaded.spilled for clip in one.outline.clips), reading.tables.zone)
         with listener.task("Finding routes", len(loaded.cameras)) as report:
             jobs = (
-                (ConfirmedRecordings(some), entries.get(name, Camera()), routes)
+                (ConfirmedRecordings(some), entries.get(name, Camera()), routes, zone)
                 for name, some in loaded.cameras.items()
             )
-            for done, found in enumerate(reading.workers.map(camera_flows, jobs), start=1):
+            for done, (found, own_hours) in enumerate(reading.workers.map(camera_flows, jobs), start=1):
                 cameras += filter(None, [found])
+                hourly.append(own_hours)
                 report(done)
     tables = {
         name: pl.concat(
@@ -83,6 +87,7 @@ def flows(
         )
         for name in (cameras[0].tables if cameras else ())
     }
+    tables["counts"] = counts.for_users(pl.concat(hourly), zone)
     nobody = pl.DataFrame(schema={"camera": pl.String, "clip": pl.String, "track": pl.Int32, "route": pl.Int32})
     result = Flows(tables.pop("routes", nobody), tables, target.path / "report.html" if target else None)
     if target:
@@ -90,5 +95,7 @@ def flows(
             result.routes.write_parquet(staging / "routes.parquet")
             for name, table in tables.items():
                 write_csv(table, staging / f"{name}.csv")
-            write_flows_report(staging, cameras, loaded, reading.site, privacy)
+            write_flows_report(
+                staging, cameras, counts.summaries(pl.concat(hourly), zone), loaded, reading.site, privacy
+            )
     return result

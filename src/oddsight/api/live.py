@@ -76,6 +76,7 @@ def watching(
         ...     input(f"The page is at {live.url}. Press Enter to stop.")
     """
     with extra("live"):
+        from oddsight.archive.saved_searches import saved
         from oddsight.archive.site_source import SiteSource
         from oddsight.live.watcher import Watcher
         from oddsight.web.dependencies import Services
@@ -92,6 +93,8 @@ def watching(
         listener.inform("Loading the networks. The first time, that takes some minutes.")
         with watcher:
             services = Services(SiteSource(lambda: watcher.site, watcher.state), watcher.networks, watcher)
+            if recognition or saved(services.source):  # Or else with the first search, since it needs SigLIP.
+                services.index.start()
             with server.serving(services, listener) as page:
                 yield Watching(*page, watcher)
 

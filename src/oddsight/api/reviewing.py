@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Source]:
+def opened_source(path: Path) -> Iterator[Source]:
     source: Source
     if path.is_dir():
         source = ScanSource(path)
@@ -77,7 +77,7 @@ def reviewing(
         from oddsight.web.server import Server
 
     with ExitStack() as stack:
-        stored = stack.enter_context(_opened(path := Path(source)))
+        stored = stack.enter_context(opened_source(path := Path(source)))
         if path.is_dir():
             stack.enter_context(sole_use(path))
         server = stack.enter_context(Server(host, port, tls_cert, tls_key, trusted_proxy))
@@ -150,18 +150,18 @@ def export(
     if Path(output).is_file():
         raise InputError(f"{output}: it may be evidence, so it is not replaced; move it, or choose another output")
     target = output_file(output, "an export", (".zip",), [source])
-    with _opened(Path(source)) as stored:
-        footage = Footage(stored, _chosen_camera(stored.cameras(), camera))
+    with opened_source(Path(source)) as stored:
+        footage = Footage(stored, chosen_camera(stored.cameras(), camera))
         wanted = Selection(footage, *span_from(footage, since, until), [str(track) for track in keep])
         wanted.files()
-        with staged_file(target) as staging, listener.task("Exporting", wanted.until_s - wanted.since_s) as report:
-            manifest = write_export(wanted, getpass.getuser(), staging, report)
+        with staged_file(target) as staging, listener.task("Exporting", 1) as report:
+            manifest = write_export([wanted], getpass.getuser(), staging, report)
     for gap in manifest["gaps"]:
         listener.caution(f"{footage.camera} has no footage from {gap['since']} to {gap['until']}")
     return manifest
 
 
-def _chosen_camera(cameras: list[str], given: str | None) -> str:
+def chosen_camera(cameras: list[str], given: str | None) -> str:
     alike = [name for name in cameras if given is None or name.casefold() == given.strip().casefold()]
     if given in cameras or len(alike) == 1:
         return given if given in cameras else alike[0]

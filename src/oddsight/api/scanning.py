@@ -1,5 +1,6 @@
 """The `scan` verb."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -185,14 +186,14 @@ def scan(
         loaded.cautions.append(caution)
         listener.caution(caution)
     if target:
-        target.path.mkdir(parents=True, exist_ok=True)
-        with sole_use(target.path), target.writing() as staging:
+        with ExitStack() as until_replaced, target.writing() as staging:
             result._write_tables(staging)
             (staging / MEDIA).mkdir()
             wanted = any(table is not None for table in tables)
             summary = overview(result._unranked, result.context, batch, wanted, staging / MEDIA)
             options = ReportOptions(reading, alerts_per_day, privacy, explain)
             pictures = write_scan_report(staging, cameras, loaded, summary, options, listener)
+            until_replaced.enter_context(sole_use(target.path))
             write_scan_store(staging, target.path, cameras, pictures, scan_facts(cameras, reading, privacy))
     return result
 

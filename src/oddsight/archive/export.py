@@ -23,6 +23,8 @@ from oddsight.formats.atomic import Scratch
 from oddsight.formats.remuxing import Mp4Copy
 from oddsight.formats.video_out import write_video
 from oddsight.formats.video_seeking import SeekableVideo
+from oddsight.recording.clips import Picture
+from oddsight.store.audit import log_action
 from oddsight.store.events import Filter
 from oddsight.store.retention import RESERVE_BYTES
 from oddsight.store.rows import Json
@@ -31,13 +33,13 @@ LONGEST_S = 24 * 3600
 _CRF, _LONGEST_SIDE_PX = 20, 3840
 _MOST_EVENTS, _LONGEST_EVENT_S = 10_000, 24 * 3600
 Progress = Callable[[float], None]
-"""Gets the seconds that are done."""
 
 
 @dataclass(frozen=True)
 class Part:
     """What one file gave. Gaps between files take no time in the video."""
 
+    footage: Footage
     file: FootageFile
     start_s: float
     end_s: float
@@ -71,19 +73,28 @@ class Selection:
         return files
 
 
-def write_export(wanted: Selection, user: str, path: Path, progress: Progress = lambda done_s: None) -> Json:
-    """Return the manifest, which is in the zip file too."""
-    files, footage = wanted.files(), wanted.footage
+def write_export(
+    stretches: Sequence[Selection], user: str, path: Path, progress: Progress = lambda share: None
+) -> Json:
+    """Return the manifest, which is in the zip file too. Several stretches make a journey, and follow each other."""
+    files = [wanted.files() for wanted in stretches]
+    (first, *others), total_s = stretches, sum(one.until_s - one.since_s for one in stretches)
     with closing(Scratch(path.parent)) as scratch:
-        video = scratch.path / "video.mp4"
-        copied = None if wanted.keep else _copy(wanted, files, video, progress)
-        if not (parts := copied or _encode(wanted, files, video, progress)):
-            raise footage.gap(wanted.since_s, wanted.until_s)
+        video, may_copy = scratch.path / "video.mp4", not (others or first.keep)
+        copied = _copy(first, files[0], video, lambda done_s: progress(done_s / total_s)) if may_copy else None
+        legs = [copied] if copied else _encode(stretches, files, video, lambda done_s: progress(done_s / total_s))
+        for wanted, parts in zip(stretches, legs, strict=True):
+            if not parts:
+                raise wanted.footage.gap(wanted.since_s, wanted.until_s)
         if shutil.disk_usage(path.parent).free < video.stat().st_size + RESERVE_BYTES:
             raise OSError(0, "the disk is nearly full", str(path))
-        manifest = _manifest(wanted, parts, is_copy=bool(copied)) | signature(user)
-        contents = {"export.json": json_bytes(manifest), "events.json": json_bytes(_events(wanted, parts))}
+        manifests = [_manifest(wanted, parts) for wanted, parts in zip(stretches, legs, strict=True)]
+        manifest = ({"journey": manifests} if others else manifests[0]) | {"re_encoded": not copied} | signature(user)
+        events = [event for wanted, parts in zip(stretches, legs, strict=True) for event in _events(wanted, parts)]
+        contents = {"export.json": json_bytes(manifest), "events.json": json_bytes(events)}
         write_with_checksums(path, {"video.mp4": video, **contents})
+    asked = [{key: one[key] for key in ("camera", "since", "until", "kept_tracks")} for one in manifests]
+    log_action(first.footage.source.database, user, "export", {"footage": asked})
     return manifest
 
 
@@ -108,43 +119,61 @@ def _copy(wanted: Selection, files: list[FootageFile], path: Path, progress: Pro
                 packets = takewhile(lambda one: one[0] <= last_s, video.packets_from(since_s - file.origin_s))  # noqa: B023
                 video_s = copy.duration_s
                 if span_s := copy.append(packets):
-                    parts.append(Part(file, file.origin_s + span_s[0], file.origin_s + span_s[1], video_s))
+                    parts.append(
+                        Part(wanted.footage, file, file.origin_s + span_s[0], file.origin_s + span_s[1], video_s)
+                    )
             progress(until_s - wanted.since_s)
         if copy:
-            _add_times(copy, wanted.footage, parts)
+            _add_times(copy, parts)
     return parts
 
 
-def _encode(wanted: Selection, files: list[FootageFile], path: Path, progress: Progress) -> list[Part]:
-    footage, parts = wanted.footage, list[Part]()
+def _encode(
+    stretches: Sequence[Selection], files: list[list[FootageFile]], path: Path, progress: Progress
+) -> list[list[Part]]:
+    """The parts of each stretch. `progress` gets the seconds that are done."""
+    legs: list[list[Part]] = [[] for _ in stretches]
 
     def timed() -> Iterator[tuple[float, np.ndarray]]:
         video_s, size = 0.0, None
-        for file in files:
-            frames = footage.frames(file, *_remaining_s(wanted, file, parts))
-            if wanted.keep:
-                pictures = chosen_people.with_only(footage, wanted.keep, frames, _LONGEST_SIDE_PX)
-            else:
-                pictures = footage.pictures(frames, footage.privacy_of(file), _LONGEST_SIDE_PX)
-            times_s = list[float]()
-            for t, _, canvas in pictures:
-                times_s.append(t := max(t, times_s[-1] + 1e-3) if times_s else t)
-                size = size or canvas.shape[1::-1]
-                yield video_s + t - times_s[0], canvas if canvas.shape[1::-1] == size else cv2.resize(canvas, size)
-                progress(t - wanted.since_s)
-            if times_s:
-                length_s = (times_s[-1] - times_s[0]) * len(times_s) / max(len(times_s) - 1, 1) or 0.1
-                parts.append(Part(file, times_s[0], times_s[0] + length_s, video_s))
-                video_s += length_s
+        for wanted, own, parts in zip(stretches, files, legs, strict=True):
+            for file in own:
+                times_s = list[float]()
+                for t, _, canvas in _pictures(wanted, file, _remaining_s(wanted, file, parts)):
+                    times_s.append(t := max(t, times_s[-1] + 1e-3) if times_s else t)
+                    size = size or canvas.shape[1::-1]
+                    yield video_s + t - times_s[0], _letterboxed(canvas, size)
+                    progress(video_s + t - times_s[0])
+                if times_s:
+                    length_s = (times_s[-1] - times_s[0]) * len(times_s) / max(len(times_s) - 1, 1) or 0.1
+                    parts.append(Part(wanted.footage, file, times_s[0], times_s[0] + length_s, video_s))
+                    video_s += length_s
 
     pictures = timed()
     if first := next(pictures, None):
         write_video(plain := path.with_name("plain.mp4"), chain([first], pictures), crf=_CRF)
         with SeekableVideo(plain, None, 0) as video, Mp4Copy(path, video, has_subtitles=True) as copy:
             copy.append(video.packets_from(0))
-            _add_times(copy, footage, parts)
+            _add_times(copy, list(chain.from_iterable(legs)))
         plain.unlink()
-    return parts
+    return legs
+
+
+def _pictures(wanted: Selection, file: FootageFile, span_s: Span) -> Iterator[Picture]:
+    footage, frames = wanted.footage, wanted.footage.frames(file, *span_s)
+    if wanted.keep:
+        return chosen_people.with_only(footage, wanted.keep, frames, _LONGEST_SIDE_PX)
+    return footage.pictures(frames, footage.privacy_of(file), _LONGEST_SIDE_PX)
+
+
+def _letterboxed(bgr: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    if bgr.shape[1::-1] == size:
+        return bgr
+    own = np.array(bgr.shape[1::-1])
+    width, height = np.maximum(own * np.divide(size, own).min(), 1).astype(int)
+    canvas, left, top = np.zeros((size[1], size[0], 3), np.uint8), (size[0] - width) // 2, (size[1] - height) // 2
+    canvas[top : top + height, left : left + width] = cv2.resize(bgr, (width, height), interpolation=cv2.INTER_AREA)
+    return canvas
 
 
 def _remaining_s(wanted: Selection, file: FootageFile, parts: list[Part]) -> Span:
@@ -153,15 +182,17 @@ def _remaining_s(wanted: Selection, file: FootageFile, parts: list[Part]) -> Spa
     return max(wanted.since_s, file.start_s, done_s), min(wanted.until_s, file.end_s)
 
 
-def _add_times(copy: Mp4Copy, footage: Footage, parts: list[Part]) -> None:
+def _add_times(copy: Mp4Copy, parts: list[Part]) -> None:
+    has_cameras = len({part.footage.camera for part in parts}) > 1
     for part in parts:
+        camera = f"{part.footage.camera}, " * has_cameras
         shift_s = part.video_s - part.start_s
         for second in range(math.floor(part.start_s), math.ceil(part.end_s)):
             start_s, end_s = max(second, part.start_s), min(second + 1, part.end_s)
-            copy.add_subtitle(start_s + shift_s, end_s + shift_s, footage.words(second))
+            copy.add_subtitle(start_s + shift_s, end_s + shift_s, camera + part.footage.words(second))
 
 
-def _manifest(wanted: Selection, parts: list[Part], is_copy: bool) -> Json:
+def _manifest(wanted: Selection, parts: list[Part]) -> Json:
     footage = wanted.footage
 
     def stamp(time_s: float) -> str | float:
@@ -176,7 +207,6 @@ def _manifest(wanted: Selection, parts: list[Part], is_copy: bool) -> Json:
         "camera": footage.camera,
         "since": stamp(wanted.since_s),
         "until": stamp(wanted.until_s),
-        "re_encoded": not is_copy,
         "privacy": "blur" if wanted.keep else footage.privacy_of(parts[0].file),
         "kept_tracks": list(wanted.keep),
         "parts": [

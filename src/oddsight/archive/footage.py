@@ -96,11 +96,14 @@ class Footage:
 
     def tracks(self, since_s: float, until_s: float) -> tuple[Tracks, Size | None]:
         """All with boxes, and the size of the picture that those are in."""
-        rows, size = tracks_between(self.source.database, self.camera, since_s, until_s)
+        return self.with_boxes(*tracks_between(self.source.database, self.camera, since_s, until_s))
+
+    def with_boxes(self, rows: Tracks, size: Size | None) -> tuple[Tracks, Size | None]:
+        """Stored rows that have only a place get a small box on the plan."""
         if plan := self._facts.plan:
             points = plan.pixels(feet(rows, plan.on_plan)) if len(rows) else np.empty((0, 2))
             boxes = pl.DataFrame(np.hstack([points - _POINT_PX, points + _POINT_PX]).astype("f4"), BOX, orient="row")
-            return rows.select("track", "t").hstack(boxes), plan.size
+            return rows.select("track", "t", "^(clip|origin_s|label)$").hstack(boxes), plan.size
         return rows.drop_nulls(BOX), size or self._facts.size
 
     def frames(
@@ -113,7 +116,7 @@ class Footage:
                 return
             yield replace(frame, t=t)
 
-    def frames_between(self, since_s: float, until_s: float) -> Iterator[Frame]:
+    def frames_between(self, since_s: float, until_s: float) -> Generator[Frame]:
         """Across files."""
         last_s = -inf
         for file in self.files(since_s, until_s):

@@ -6,6 +6,8 @@ from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from oddsight.archive.footage import Footage
+from oddsight.archive.source import Source
+from oddsight.archive.timeline import extent_s
 from oddsight.core.errors import InputError
 from oddsight.core.time_axis import Span, is_dated
 from oddsight.formats.time_zones import typed_moment
@@ -48,6 +50,14 @@ def span_from(footage: Footage, since: Moment, until: Moment) -> Span:
         which = f"on {', '.join(map(str, found[-5:]))}" if found else "on no day"
         raise InputError(f"{footage.camera} has footage of that time {which}; add the date, as in 2026-03-01T23:38")
     return candidates[found[0]]
+
+
+def moment_s(given: Moment, source: Source, option: str) -> float:
+    """A date and time, or where no footage has a date, the time from its start."""
+    extents_s = [one for camera in source.cameras() if (one := extent_s(source, camera))]
+    if extents_s and not any(is_dated(start_s) for start_s, _ in extents_s):
+        return _elapsed_s(given, option)
+    return typed_moment(str(given), source.zone, option).timestamp()
 
 
 def _elapsed_s(given: Moment, option: str) -> float:

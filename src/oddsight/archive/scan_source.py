@@ -1,5 +1,6 @@
 """A scan's result as a source: its store, and the videos that it was made from."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,10 +8,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from oddsight.analysers.actions.config import RecognitionConfig
+from oddsight.archive.indexing import gather_sightings
 from oddsight.archive.source import CameraFacts, FootageFile, Source
 from oddsight.core.errors import InputError
 from oddsight.core.frame import Size
-from oddsight.core.site import Phrase
+from oddsight.core.site import Camera, Phrase, Search
 from oddsight.formats.own_files import is_scan_store
 from oddsight.formats.time_zones import zone_named
 from oddsight.networks.recognisers import Encoders
@@ -38,6 +40,18 @@ class ScanSource(Source):
         super().__init__(folder, database, LOCAL_NODE, zone_named(facts["timezone"]))
         self._facts = facts
 
+    @property
+    def search_settings(self) -> Search:
+        return Search(**self._facts.get("search", {}))
+
+    def why_no_crops(self) -> str | None:
+        with self.database.reading() as connection:
+            has_video = any(connection.scalars(sa.select(videos.c.paths)).all())
+        return super().why_no_crops() if has_video else "this is a scan of track files, with no footage behind it"
+
+    def gather(self, progress: Callable[[float], None]) -> None:
+        gather_sightings(self, progress)
+
     def files(self, camera: str, since_s: float, until_s: float) -> list[FootageFile]:
         query = sa.select(videos).filter_by(camera=camera).where(videos.c.start_s <= until_s, videos.c.end_s > since_s)
         with self.database.reading() as connection:
@@ -61,7 +75,7 @@ class ScanSource(Source):
         plan = None
         if size and (placing := own.get("plan")):
             plan = Viewport(size, np.array(placing["origin"]), np.array(placing["scale"]), placing["on_plan"])
-        return CameraFacts(self._facts["privacy"], outlines, size, plan)
+        return CameraFacts(self._facts["privacy"], outlines, size, plan, Camera(**own.get("rules", {})))
 
     def recognition(self, camera: str, encoders: Encoders) -> RecognitionConfig | None:
         if not (sought := self._facts["cameras"].get(camera, {}).get("recognition")):

@@ -10,6 +10,7 @@ from oddsight.analysers.actions.config import RecognitionConfig
 from oddsight.archive.source import CameraFacts, FootageFile, Source
 from oddsight.core.errors import InputError
 from oddsight.core.frame import Size
+from oddsight.core.site import Search
 from oddsight.core.time_axis import Span
 from oddsight.formats.model_folder import maker_of
 from oddsight.formats.segments import SEGMENT_S
@@ -37,6 +38,10 @@ class SiteSource(Source):
         super().__init__(state.folder, state.database, state.node, zone_named(site().site.timezone))
         self._site, self._state = site, state
 
+    @property
+    def search_settings(self) -> Search:
+        return self._site().search_settings()
+
     def cameras(self) -> list[str]:
         return list(dict.fromkeys([*self._site().site.cameras, *super().cameras()]))
 
@@ -63,7 +68,9 @@ class SiteSource(Source):
             return CameraFacts(site.site.watch.privacy, [])
         in_metres = size and any(rule.units == "metres" for _, rule in entry.rules())
         ground = site.ground(camera, entry.size or size) if in_metres else None
-        return CameraFacts(site.site.privacy_of(camera), rule_outlines(entry, ground, on_plan=False), entry.size)
+        return CameraFacts(
+            site.site.privacy_of(camera), rule_outlines(entry, ground, on_plan=False), entry.size, rules=entry
+        )
 
     def recognition(self, camera: str, encoders: Encoders) -> RecognitionConfig | None:
         site = self._site()

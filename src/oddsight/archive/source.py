@@ -1,7 +1,8 @@
 """What the review app looks at, whether a scan made it or `watch`."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -10,6 +11,7 @@ import numpy as np
 from oddsight.analysers.actions.config import RecognitionConfig
 from oddsight.core.frame import Size
 from oddsight.core.settings import Privacy
+from oddsight.core.site import Camera, Search
 from oddsight.core.time_axis import Span
 from oddsight.networks.recognisers import Encoders
 from oddsight.recording.viewport import Viewport
@@ -46,6 +48,8 @@ class CameraFacts:
     """Of the picture that they were drawn on, if that may not be the one that was analysed."""
     plan: Viewport | None = None
     """Where to draw tracks that have no boxes."""
+    rules: Camera = field(default_factory=Camera)
+    """With its zones and lines."""
 
 
 class Source(ABC):
@@ -53,7 +57,7 @@ class Source(ABC):
     """What to say of a file that is not where it was."""
 
     def __init__(self, folder: Path, database: Database, node: str, zone: ZoneInfo) -> None:
-        self.folder, self.database, self.zone = folder, database, zone
+        self.folder, self.database, self.node, self.zone = folder, database, node, zone
         self.events, self.reviews = Events(database, node), Reviews(database)
 
     def cameras(self) -> list[str]:
@@ -66,6 +70,24 @@ class Source(ABC):
 
     def stored_clip(self, event: str) -> Path | None:
         return None
+
+    @property
+    @abstractmethod
+    def search_settings(self) -> Search: ...
+
+    def keeps_crops(self, camera: str) -> bool:
+        return self.search_settings.crops and self.facts(camera).privacy == "none"
+
+    def why_no_crops(self) -> str | None:
+        """If no camera has any."""
+        if not self.search_settings.crops:
+            return "the site file turns crops off"
+        cameras = self.cameras()
+        return "a privacy mode forbids crops" if cameras and not any(map(self.keeps_crops, cameras)) else None
+
+    def gather(self, progress: Callable[[float], None]) -> None:
+        """Make the sightings that are not made as they happen."""
+        return
 
     @abstractmethod
     def files(self, camera: str, since_s: float, until_s: float) -> list[FootageFile]:

@@ -175,6 +175,44 @@ def export(
 
 
 @app.command(cls=Command)
+def search(
+    source: Source,
+    text: Annotated[str, Argument(help='Such as "a person in a red jacket". Default: list by time.')] = "",
+    output: Annotated[Path | None, Option("--output", "-o", help="A .csv file. Default: print the rows.")] = None,
+    like: Annotated[Path | None, Option(help="A picture of the person or vehicle to find.")] = None,
+    camera: Annotated[str | None, Option(help="Only at this camera.")] = None,
+    label: Annotated[str | None, Option(help="Only this class: person, car.")] = None,
+    zone: Annotated[str | None, Option(help="Only those who were in this zone.")] = None,
+    colour: Annotated[str | None, Option(help="Only those whose upper half is of this colour.")] = None,
+    direction: Annotated[str | None, Option(help="left, right, up, down or still, in the picture.")] = None,
+    since: Annotated[str | None, Option(help="From this date or time on: 2026-03-01T14:30.")] = None,
+    until: Annotated[str | None, Option(help="And before this one.")] = None,
+    limit: Annotated[int, Option(help="The most rows.")] = 100,
+) -> None:
+    """Find who was seen, by words, a picture, a place or a time."""
+    with terminal() as listener:
+        table = oddsight.search(
+            source,
+            text,
+            output,
+            like=like,
+            camera=camera,
+            label=label,
+            zone=zone,
+            colour=colour,
+            direction=direction,
+            since=since,
+            until=until,
+            limit=limit,
+            listener=listener,
+        )
+        if output:
+            say(f"{len(table)} track{'s' * (len(table) != 1)}. Table: {output}")
+        else:
+            say_table(table)
+
+
+@app.command(cls=Command)
 def user(
     site: Source,
     name: Annotated[str, Argument(help="A new user, or one whose password is lost.")],

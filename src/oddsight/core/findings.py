@@ -25,6 +25,7 @@ KINDS = (
 """In order of priority: an event takes the first kind among its findings. Users' own follow `fall`."""
 
 CAMERA_KINDS = tuple(f"camera-{fault}" for fault in ("offline", "blocked", "moved", "frozen", "failing"))
+SEARCH_MATCH = "search-match"
 
 EVIDENCE = pl.Schema(
     {

@@ -8,7 +8,7 @@ from zoneinfo import available_timezones
 import shapely
 from pydantic import AfterValidator, Field, model_validator
 
-from oddsight.core.findings import CAMERA_KINDS, KINDS, SCENE_KINDS, SELECTABLE_KINDS
+from oddsight.core.findings import CAMERA_KINDS, KINDS, SCENE_KINDS, SEARCH_MATCH, SELECTABLE_KINDS
 from oddsight.core.frame import LABELS
 from oddsight.core.keys import LOWER_CASE, ONE_OR_MANY, Schedule, Strict, one_of
 from oddsight.core.settings import LEFT_AFTER_S, Privacy
@@ -191,12 +191,19 @@ class Camera(Strict):
         return shapes | ({"ground.image": self.ground.image} if self.ground.image else {})
 
 
+class Search(Strict):
+    crops: bool = True
+    """Whether pictures of those who were seen, and their vectors, are kept."""
+    reid_model: Path | None = None
+
+
 class Site(Strict):
     timezone: Annotated[str, one_of(available_timezones, "a time zone, such as Europe/Rome")] | None = None
     priority: list[Kind] = []
     recognize: Annotated[list[Recognised], ONE_OR_MANY] = list(SELECTABLE_KINDS)
     phrases: Phrases = []
     cameras: dict[str, Camera] = {}
+    search: Search = Search()
     watch: Watch = Watch()
     mqtt: Mqtt | None = None
     webhooks: list[Webhook] = Field(default=[], max_length=50)
@@ -214,7 +221,11 @@ class Site(Strict):
             if route and (unknown := set(route.cameras) - set(self.cameras)):
                 raise ValueError(f"{key}.cameras: there is no camera {min(unknown)}")
             # A taught model brings kinds of its own.
-            if route and not self.watch.models and (unknown := set(route.kinds) - {*kinds, *CAMERA_KINDS}):
+            if (
+                route
+                and not self.watch.models
+                and (unknown := set(route.kinds) - {*kinds, *CAMERA_KINDS, SEARCH_MATCH})
+            ):
                 raise ValueError(f"{key}.kinds: {min(unknown)!r} is not a kind of event")
         return self
 

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
+from zoneinfo import ZoneInfo
 
-from oddsight.core.tracks import Recording
+from oddsight.core.tracks import Clip, Recording
 
 Span = tuple[float, float]
 DATED_FROM_S = 300_000_000
@@ -29,6 +30,10 @@ def origins_s(recordings: Iterable[Recording]) -> dict[str, float]:
     return origins
 
 
+def spans_s(clips: Iterable[Clip], origins: dict[str, float]) -> list[Span]:
+    return [(origins[one.name] + float(one.frame_times_s[0]), origins[one.name] + one.end_s) for one in clips]
+
+
 def merged(spans: Iterable[Span], largest_gap_s: float) -> list[Span]:
     joined: list[Span] = []
     for start_s, end_s in sorted(spans):
@@ -46,3 +51,9 @@ def elapsed_words(t: float) -> str:
 
 def moment_words(time_s: float, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(time_s, zone):%Y-%m-%d %H:%M:%S %Z}" if is_dated(time_s) else elapsed_words(time_s)
+
+
+def zone_of(clips: Iterable[Clip], otherwise: ZoneInfo) -> ZoneInfo:
+    """A track file's times may bring a zone of their own."""
+    zone = next((clip.start.tzinfo for clip in clips if clip.start), None)
+    return zone if isinstance(zone, ZoneInfo) else otherwise

@@ -85,6 +85,13 @@ def body_heights(tracks: Tracks, in_metres: bool = False) -> np.ndarray:
     return (tracks["y2"] - tracks["y1"]).clip(1).to_numpy().astype(float)
 
 
+def rescaled(tracks: Tracks, size: Size | None, to: Size | None) -> Tracks:
+    """With their boxes in a picture of another size, if both are known."""
+    if not (size and to) or size == to:
+        return tracks
+    return tracks.with_columns(pl.col("^x[12]$") * to[0] / size[0], pl.col("^y[12]$") * to[1] / size[1])
+
+
 def subjects(tracks: Tracks) -> np.ndarray:
     """Each row's class for a sentence, or nothing."""
     return tracks["label"].fill_null("").to_numpy() if "label" in tracks.columns else np.full(len(tracks), "")

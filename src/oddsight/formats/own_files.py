@@ -39,6 +39,7 @@ RESULT_FILES = {
         "heat.csv": r"camera,x,y,people,present_s,still_s,cell\n",
         "visits.csv": r"camera,zone,clip,track,(time,)?entered_s,dwell_s\n",
         "zones.csv": r"camera,zone,visits,visitors,median_dwell_s,longest_dwell_s,total_dwell_s,percent_of_tracks\n",
+        "counts.csv": r"camera,name,period_start,in,out,visits,median_dwell_s\n",
         "lines.csv": r"camera,line,in,out\n",
         "origin-destination.csv": r"camera,origin,destination,tracks\n",
         "occupancy.csv": r"camera,zone,from_s,mean,most(,local_time)?\n",
@@ -51,6 +52,7 @@ _SINGLE_FILES = {
     "forecasts": r"camera,clip,track,frame,t,mode,weight,step_s,",
     "classes": r"file,(start,end,)?label,(?!start,|end,)[^\n]+\n[^\n]+,\d[.e][\de-]+\n",
     "boxes": r"file,label,confidence,cx,cy,w,h\n",
+    "matches": r"rank,camera,clip,track,start,end,time,label,score\n",
     "metrics": r"method,runs,auc_roc,",
     "a reliability plot": r'<svg xmlns="[^"]+" viewBox="0 0 600 250">\s+<style>svg \{ background: #fff \}',
 }

@@ -1,9 +1,12 @@
 """Still pictures, as BGR."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
+
+from oddsight.core.errors import InputError
 
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 _MOST_BYTES = 200_000_000
@@ -12,10 +15,16 @@ _MOST_BYTES = 200_000_000
 def read_picture(path: Path) -> np.ndarray | None:
     if not (path.is_file() and 0 < path.stat().st_size <= _MOST_BYTES):
         return None
-    try:
-        return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-    except cv2.error:  # It has more pixels than OpenCV takes.
-        return None
+    with suppress(InputError):
+        return decoded(path.read_bytes())
+    return None
+
+
+def decoded(data: bytes) -> np.ndarray:
+    with suppress(cv2.error):  # It is empty, or has more pixels than OpenCV takes.
+        if (bgr := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)) is not None:
+            return bgr
+    raise InputError("that is no picture that can be read; give a JPEG or a PNG")
 
 
 def encoded(bgr: np.ndarray, suffix: str = ".jpg") -> bytes:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from oddsight.core.errors import InputError, SettingError
 from oddsight.core.frame import Size
-from oddsight.core.site import Camera, Site
+from oddsight.core.site import Camera, Search, Site
 from oddsight.formats.pictures import read_picture
 from oddsight.formats.text import read_text
 from oddsight.geometry import camera_fit
@@ -25,6 +25,13 @@ _BEYOND_FRAME = 0.05
 class SiteFile:
     path: Path
     site: Site
+
+    def search_settings(self) -> Search:
+        """With a whole path to its network."""
+        search = self.site.search
+        return search.model_copy(
+            update={"reid_model": search.reid_model and (self.path.parent / search.reid_model).resolve()}
+        )
 
     def error(self, camera: str, key: str, cause: object) -> SettingError:
         return SettingError(f"{self.path}: cameras.{camera}.{key}: {cause}")

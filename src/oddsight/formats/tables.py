@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 import polars.selectors as cs
@@ -65,7 +66,7 @@ def refuse_first(table: pl.DataFrame, bad: pl.Series, name: str, path: Path, wan
         raise InputError(f"{path}: line {row[LINE]}: {name} is {row[name] or ''!r}, which is not {wanted}")
 
 
-def write_csv(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+def write_csv(table: pl.DataFrame | pl.LazyFrame, path: Path | BinaryIO) -> None:
     """A cell that a spreadsheet would run as a formula gets an apostrophe, which `read_batches` takes off again."""
     flat = ~(cs.nested() | cs.binary() | cs.duration())
     rows = (

@@ -38,6 +38,12 @@ class InsightSettings:
     """About this many span the longer side of a heat map."""
     heat_outlier_share: float = 0.001
     """The rows at each extreme that do not count toward that side's length."""
+    least_watched_h: float = 0.5
+    """An hour with less footage says nothing of whether its day is unusual."""
+    fewest_like_days: int = 3
+    least_daily_spread: float = 0.1
+    """The share by which ordinary days differ, however alike those seen were."""
+    unusual_day_deviations: float = 3.5
     still_heights_per_s: float = 0.2
     """Someone slower, in their own heights, is standing still."""
     speed_window_s: float = 1

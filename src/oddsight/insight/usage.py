@@ -100,7 +100,7 @@ def _ends_by_ninth(rows: pl.DataFrame) -> pl.DataFrame:
 def occupancy(rows: pl.DataFrame, stays: pl.DataFrame, watched: np.ndarray) -> pl.DataFrame:
     """The mean and the most present in each period of `axis_s`. `watched` has the start and end of each recording."""
     edges = _period_edges(watched)
-    watched_s = np.diff(_time_covered(watched[:, 0], watched[:, 1], edges))
+    watched_s = np.diff(time_covered(watched[:, 0], watched[:, 1], edges))
     span = {"start": pl.col("axis_s").min(), "end": (pl.col("axis_s") + pl.col("step_s")).max()}
     spans_by_zone = {"(whole view)": rows.group_by("person").agg(**span)}
     for (zone,), in_zone in stays.sort("zone").group_by("zone", maintain_order=True):
@@ -109,7 +109,7 @@ def occupancy(rows: pl.DataFrame, stays: pl.DataFrame, watched: np.ndarray) -> p
     for zone, spans in spans_by_zone.items():
         starts, ends = np.sort(spans["start"]), np.sort(spans["end"])
         most = _most_present(starts, ends, edges)
-        mean = np.diff(_time_covered(starts, ends, edges)) / np.maximum(watched_s, 1e-9)
+        mean = np.diff(time_covered(starts, ends, edges)) / np.maximum(watched_s, 1e-9)
         table = pl.DataFrame({"zone": zone, "from_s": edges[:-1], "mean": np.minimum(mean, most), "most": most})
         tables.append(table.filter(watched_s > _INSTANT_S))
     return pl.concat(tables)
@@ -133,7 +133,7 @@ def _most_present(starts: np.ndarray, ends: np.ndarray, edges: np.ndarray) -> np
     return most[:-1]
 
 
-def _time_covered(starts: np.ndarray, ends: np.ndarray, moments: np.ndarray) -> np.ndarray:
+def time_covered(starts: np.ndarray, ends: np.ndarray, moments: np.ndarray) -> np.ndarray:
     """The total length of the spans up to each moment."""
 
     def since(times: np.ndarray) -> np.ndarray:

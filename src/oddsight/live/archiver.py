@@ -7,23 +7,26 @@ import time
 from contextlib import suppress
 
 from oddsight.live import housekeeping
+from oddsight.live.sink import Archived
 from oddsight.recording.evidence import ClipRequest, write_evidence
 from oddsight.store.database import StoreError
 from oddsight.store.events import Events
 from oddsight.store.retention import clip_path, has_room
 from oddsight.store.rows import Stretch
+from oddsight.store.sightings import add_sightings
 from oddsight.store.state import State
 from oddsight.store.tracks import write_stretch
 
 _MOST_WAITING = 200
 _ATTACH_TRIES, _ATTACH_RETRY_S = 10, 0.2
+_NAMES = {ClipRequest: "Clips", Stretch: "Tracks", list: "Crops"}
 log = logging.getLogger(__name__)
 
 
 class Archiver:
     def __init__(self, state: State) -> None:
         self._state, self._events = state, Events(state.database, state.node)
-        self._waiting: queue.Queue[ClipRequest | Stretch | None] = queue.Queue(_MOST_WAITING)
+        self._waiting: queue.Queue[Archived | None] = queue.Queue(_MOST_WAITING)
         self.skipped_clips = 0
         self._problems: dict[type, str] = {}
         self.thread = threading.Thread(target=self._run, name="archive", daemon=True)
@@ -32,7 +35,7 @@ class Archiver:
     def problem(self) -> str:
         return ". ".join(self._problems.copy().values())
 
-    def add(self, work: ClipRequest | Stretch) -> None:
+    def add(self, work: Archived) -> None:
         try:
             self._waiting.put_nowait(work)
         except queue.Full:
@@ -52,16 +55,17 @@ class Archiver:
                     raise OSError("the disk is nearly full")
                 if isinstance(work, Stretch):
                     write_stretch(state.database, state.node, work)
-                else:
+                elif isinstance(work, ClipRequest):
                     self._write_clip(work)
+                else:
+                    with state.database.writing() as connection:
+                        add_sightings(connection, state.node, work)
                 self._problems.pop(type(work), None)
             except Exception as error:
                 self.skipped_clips += isinstance(work, ClipRequest)
                 if not self.problem:
                     log.error("%s. Clips and tracks are not kept, but alerts go on.", error)
-                self._problems[type(work)] = (
-                    f"{'Tracks' if isinstance(work, Stretch) else 'Clips'} are not kept: {error}"
-                )
+                self._problems[type(work)] = f"{_NAMES[type(work)]} are not kept: {error}"
 
     def _write_clip(self, request: ClipRequest) -> None:
         path = clip_path(self._state.clips, request.event.id)

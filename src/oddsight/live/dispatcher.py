@@ -13,14 +13,14 @@ from dataclasses import dataclass, replace
 from oddsight.events.lifecycle import EventUpdate, Transition
 from oddsight.events.suppression import is_look_alike, is_same_time_of_day, marks_of
 from oddsight.live.archiver import Archiver
+from oddsight.live.sink import Archived
 from oddsight.notify import routing
 from oddsight.notify.delivery import DeliveryWorker
-from oddsight.recording.evidence import ClipRequest
 from oddsight.store.database import StoreError
 from oddsight.store.events import Events
 from oddsight.store.outbox import Outbox, Ticket
 from oddsight.store.reviews import Reviews
-from oddsight.store.rows import Entry, Json, Stretch
+from oddsight.store.rows import Entry, Json
 from oddsight.store.state import State
 
 _MOST_UNSTORED, _RECENT_PICTURES = 10_000, 50
@@ -76,7 +76,7 @@ class EventDispatcher:
         entry = Entry(update.event, is_open, marks_of(update.runs), merged_into=update.merged_into, jpeg=jpeg)
         self._waiting.put(_Submitted(update.transition, entry, time.time() - update.idle_s))
 
-    def archive(self, work: ClipRequest | Stretch) -> None:
+    def archive(self, work: Archived) -> None:
         self.archiver.add(work)
 
     def keep_picture(self, event: str, jpeg: bytes | None) -> None:

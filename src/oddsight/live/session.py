@@ -17,6 +17,7 @@ from oddsight.detection.motion import MotionResult, SkippedFrame
 from oddsight.events.lifecycle import EventUpdate, Transition
 from oddsight.formats.site_file import SiteFile
 from oddsight.live.clip_planner import ClipPlanner
+from oddsight.live.crop_collector import CropCollector
 from oddsight.live.feed import Connection
 from oddsight.live.settings import LIVE
 from oddsight.live.sink import EventSink
@@ -56,7 +57,7 @@ class Session:
         self._index = 0
         self._frame: Frame | None = None
         self._open: dict[str, Event] = {}
-        self._clips = ClipPlanner()
+        self._clips, self._crops = ClipPlanner(), CropCollector()
         self._recent: deque[Tracks] = deque()
         self._unstored: list[Tracks] = []
         self._stored: tuple[int, float] | None = None
@@ -123,6 +124,7 @@ class Session:
         self.involved = [track for event in self._open.values() for track in event.tracks]
         self._request_clips()
         self._store_tracks(is_last)
+        self._collect_crops(is_last)
 
     def abandon(self) -> None:
         """End the open events as they were last reported, because the pipeline has failed."""
@@ -165,6 +167,13 @@ class Session:
             return None
         connection, needed_s = self.connection, start_s + self.site.site.watch.before_s
         return self._recorder.excerpt(connection.name, connection.start.timestamp(), (start_s, end_s), needed_s)
+
+    def _collect_crops(self, is_last: bool) -> None:
+        assert self.shown
+        keeps_crops = self.privacy == "none" and self.site.site.search.crops
+        self._crops.add(*self.shown, keeps_crops)
+        if sightings := self._crops.take(self._clip, inf if is_last else self.now_s, keeps_crops):
+            self._sink.archive(sightings)
 
     def _store_tracks(self, is_last: bool) -> None:
         assert self._stored

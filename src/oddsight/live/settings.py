@@ -15,6 +15,8 @@ class LiveSettings:
     """The same for a camera with zones or lines."""
     analyse_replay_every_s: float = 2.0
     """The same for a file that is replayed at another speed."""
+    idle_busy_share: float = 0.4
+    """Search indexes while the threads of the analysis are busy for less than this share of the time."""
     offline_after_s: float = 10.0
     """A stream that is back sooner goes on with its tracks and its open events."""
     overloaded_for_s: float = 10.0

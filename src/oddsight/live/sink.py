@@ -4,7 +4,10 @@ from typing import Protocol
 
 from oddsight.events.lifecycle import EventUpdate
 from oddsight.recording.evidence import ClipRequest
+from oddsight.retrieval.sightings import Sighting
 from oddsight.store.rows import Stretch
+
+Archived = ClipRequest | Stretch | list[Sighting]
 
 
 class EventSink(Protocol):
@@ -12,4 +15,4 @@ class EventSink(Protocol):
 
     def submit(self, update: EventUpdate, jpeg: bytes | None = None) -> None: ...
 
-    def archive(self, work: ClipRequest | Stretch) -> None: ...
+    def archive(self, work: Archived) -> None: ...

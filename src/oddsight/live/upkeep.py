@@ -18,6 +18,7 @@ from oddsight.recording.recorder import recent_folder
 from oddsight.store import retention
 from oddsight.store.events import Events
 from oddsight.store.segments import KeptSegments
+from oddsight.store.sightings import erase_crops
 from oddsight.store.state import State
 
 _TIDY_EVERY_S, _COUNT_EVERY_S = 300.0, 10.0
@@ -35,6 +36,7 @@ class Upkeep:
         self._kept = KeptSegments(state.database, state.node, state.recordings)
         self._tidied_s = self._counted_s = -inf
         self._stored_bytes = 0
+        self._erased_s: dict[str, float] = {}
         self.problems: dict[tuple[str, str], str] = {}
         """By the part that fails, and its camera if it has one."""
 
@@ -61,6 +63,8 @@ class Upkeep:
                 self.save(camera)
             with self._reporting("recording", camera.name, "its footage cannot be kept or dropped"):
                 self._settle(camera, at_once=False)
+            with self._reporting("retention", camera.name, "its crops cannot be erased"):
+                self._erase_forbidden_crops(camera)
         with self._reporting("retention", "", "Nothing old is being deleted"):
             self._trim(cameras, watch)
 
@@ -78,6 +82,15 @@ class Upkeep:
         with self._reporting("recording", camera.name, "its footage cannot be kept or dropped"):
             self._settle(camera, at_once=True)
         self.problems = {key: text for key, text in self.problems.items() if key[1] != camera.name}
+
+    def _erase_forbidden_crops(self, camera: Camera) -> None:
+        if not camera.is_private and camera.site.site.search.crops:
+            self._erased_s.pop(camera.name, None)
+        elif (
+            time.monotonic() - self._erased_s.get(camera.name, -inf) > _TIDY_EVERY_S
+        ):  # Some may have been on their way.
+            erase_crops(self._state.database, camera.name)
+            self._erased_s[camera.name] = time.monotonic()
 
     def _settle(self, camera: Camera, at_once: bool) -> None:
         camera.recorder.take_up_leftovers()

@@ -27,6 +27,7 @@ from oddsight.live.camera_plan import Plans, plan_of
 from oddsight.live.destinations import Destinations
 from oddsight.live.dispatcher import EventDispatcher
 from oddsight.live.health import camera_event
+from oddsight.live.settings import LIVE
 from oddsight.live.site_checks import check_site
 from oddsight.live.site_editor import SiteEditor
 from oddsight.live.upkeep import Upkeep
@@ -84,7 +85,7 @@ class Watcher:
         self.editor, self._upkeep = SiteEditor(site, self._check, self._apply), Upkeep(self.state, self.events)
         self._stop, self._changing = threading.Event(), threading.RLock()
         self._refits = ThreadPoolExecutor(1, "refit")
-        pool = AnalysisPool(lambda: self.cameras.values(), self._stop)
+        pool = self._pool = AnalysisPool(lambda: self.cameras.values(), self._stop)
         self._shared = SharedParts(networks, self._models, self.dispatcher, zone, self.state, self._refits, pool.wake)
         self._prepared: set[str] = set()
         """The fingerprints of the recognition whose networks are loaded."""
@@ -129,6 +130,10 @@ class Watcher:
     @property
     def is_alive(self) -> bool:
         return self.dispatcher.is_alive and all(thread.is_alive() for thread in self._threads)
+
+    def is_idle(self) -> bool:
+        """Whether the analysis has had time to spare in the last second."""
+        return self._pool.busy_share() < LIVE.idle_busy_share
 
     def problems(self) -> list[Problem]:
         """Whatever stops alerts, learning, retention or recording. A camera with no picture has its own state."""
@@ -222,7 +227,7 @@ def _stop_reading(cameras: Iterable[Camera]) -> None:
 
 
 def _own_part(site: Site, name: str) -> tuple[Any, ...]:
-    return site.cameras[name], site.watch, site.priority
+    return site.cameras[name], site.watch, site.priority, site.search
 
 
 def _fixed_part(site: Site) -> dict[str, Any]:

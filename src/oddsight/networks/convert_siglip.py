@@ -29,6 +29,30 @@ def siglip(source: Path) -> Parts:
     return Parts({"encoder": Part(encoder, (torch.zeros(shape, dtype=torch.uint8),), [shape], nncf.compress_weights)})
 
 
+class _TextEncoder(nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return nn.functional.normalize(self.model(tokens).pooler_output, dim=1)
+
+
+def siglip_texts(source: Path) -> Parts:
+    with quietly(), loading(source, "a SigLIP model"):
+        model = transformers.SiglipTextModel.from_pretrained(source, use_safetensors=True)
+        padding = transformers.PreTrainedTokenizerFast.from_pretrained(source).pad_token_id
+    shape = [1, model.config.max_position_embeddings]
+    part = Part(
+        _TextEncoder(model.requires_grad_(False)),
+        (torch.ones(shape, dtype=torch.long),),
+        [shape],
+        nncf.compress_weights,
+    )
+    facts = {"tokenizer": (source / "tokenizer.json").read_text("utf-8"), "padding": padding, "length": shape[1]}
+    return Parts({"encoder": part}, facts)
+
+
 def embedded(source: Path, phrases: list[str]) -> np.ndarray:
     """Scaled so that their product with a picture's embedding is a logit."""
     with quietly(), loading(source, "a SigLIP model"):

@@ -16,6 +16,9 @@ class Encoders:
         self.clips = runtime.Pretrained(catalogue.CLIPS.name, "oddsight.networks.vision_language:xclip", device)
         self.objects = runtime.Pretrained(catalogue.OBJECTS.name, "oddsight.networks.vision_language:owlvit", device)
         self.pictures = runtime.Pretrained(catalogue.PICTURES.name, "oddsight.networks.convert_siglip:siglip", device)
+        self.texts = runtime.Pretrained(
+            catalogue.PICTURES.name, "oddsight.networks.convert_siglip:siglip_texts", device
+        )
         self.attention = runtime.Pretrained(
             catalogue.ATTENTION.name, "oddsight.networks.convert_attention:dino", device
         )

@@ -25,13 +25,18 @@ from oddsight.report import charts, media
 from oddsight.report.pages import write_page
 from oddsight.workflows.flows import CameraFlows
 
-_MOST_CAMERAS = 32
+_MOST_CAMERAS, _MOST_COUNTED = 32, 200
 _MOST_CURVES = 12
 _PATHS_PER_ROUTE, _LABEL_PX = 40, 13
 
 
 def write_flows_report(
-    folder: Path, cameras: list[CameraFlows], footage: Footage, site: SiteFile | None, privacy: Privacy
+    folder: Path,
+    cameras: list[CameraFlows],
+    counts: list[dict[str, Any]],
+    footage: Footage,
+    site: SiteFile | None,
+    privacy: Privacy,
 ) -> None:
     (folder / MEDIA).mkdir()
     shown = sorted(cameras, key=lambda camera: -len(camera.paths))[:_MOST_CAMERAS]
@@ -48,6 +53,7 @@ def write_flows_report(
         folder,
         "flows.html",
         sections=sections,
+        counts=counts[:_MOST_COUNTED],
         camera_count=len(footage.cameras),
         busy_count=len(cameras),
         empty={name: _period(some) for name, some in footage.cameras.items() if name not in busy},

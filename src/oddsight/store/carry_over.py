@@ -16,7 +16,7 @@ def carry_over(connection: sqlite3.Connection, earlier_store: Path) -> None:
     connection.row_factory = sqlite3.Row
     connection.execute("ATTACH ? AS old", [str(earlier_store)])
     with connection:
-        for table in ("users", "logins"):
+        for table in ("users", "logins", "audit"):
             connection.execute(f"INSERT INTO main.{table} SELECT * FROM old.{table}")
         reviewed = connection.execute("SELECT * FROM old.events WHERE id IN (SELECT event FROM old.reviews)").fetchall()
         found_ids = {row["id"] for row in connection.execute("SELECT id FROM main.events")}

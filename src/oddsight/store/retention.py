@@ -3,11 +3,12 @@
 import shutil
 import time
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
 from oddsight.store.database import Database
-from oddsight.store.schema import coverage, events, logins, outbox, tracks
+from oddsight.store.schema import coverage, events, logins, outbox, sightings, tracks
 
 RESERVE_BYTES = 500_000_000
 """Clips and tracks leave this much of a disk free, so that events can still be stored."""
@@ -30,7 +31,7 @@ def _remove_files(folder: Path, ids: list[str]) -> None:
 
 
 def stored_bytes(database: Database, node: str) -> int:
-    """Of clips and tracks."""
+    """Of clips, tracks and crops."""
     with database.reading() as connection:
         return _stored_bytes(connection, node)
 
@@ -39,6 +40,7 @@ def _stored_bytes(connection: sa.Connection, node: str) -> int:
     totals = (
         sa.select(sa.func.sum(events.c.clip_bytes)).where(events.c.clip_bytes > 0, events.c.node == node),
         sa.select(sa.func.sum(tracks.c.bytes)).where(tracks.c.node == node),
+        sa.select(sa.func.sum(sightings.c.bytes)).where(sightings.c.node == node),
     )
     return sum(int(connection.scalar(total) or 0) for total in totals)
 
@@ -57,31 +59,32 @@ def tidy(database: Database, node: str, folder: Path, keep_days: float, keep_byt
         if len(gone) < _BATCH:
             break
     with database.writing() as connection:
-        connection.execute(tracks.delete().where(tracks.c.node == node, tracks.c.written_s < oldest_s))
+        for table in (tracks, sightings):
+            connection.execute(table.delete().where(table.c.node == node, table.c.written_s < oldest_s))
         old_activity = coverage.delete().filter_by(node=node, layer="activity").where(coverage.c.written_s < oldest_s)
         connection.execute(old_activity)
         connection.execute(outbox.delete().where(outbox.c.node == node, outbox.c.written_s < oldest_s))
         connection.execute(logins.delete().where(logins.c.expires_s < now_s))
     clips = sa.select(events.c.written_s, events.c.clip_bytes, events.c.id).where(events.c.clip_bytes > 0)
-    stretches = sa.select(tracks.c.written_s, tracks.c.bytes, tracks.c.id).where(
-        tracks.c.node == node, tracks.c.bytes > 0
-    )
     with database.reading() as connection:
         excess = _stored_bytes(connection, node) - keep_bytes
         lacking = 2 * RESERVE_BYTES - shutil.disk_usage(folder).free
         if excess <= 0 and lacking <= 0:
             return
-        by_age = [*connection.execute(clips.where(expendable)), *(connection.execute(stretches) if excess > 0 else ())]
-    for written_s, size_bytes, key in sorted(by_age, key=lambda row: row[0]):
+        by_age: list[tuple[Any, ...]] = [(*row, events) for row in connection.execute(clips.where(expendable))]
+        for table in (tracks, sightings) if excess > 0 else ():
+            own = sa.select(*table.c["written_s", "bytes", "id"]).where(table.c.node == node, table.c.bytes > 0)
+            by_age += [(*row, table) for row in connection.execute(own)]
+    for written_s, size_bytes, key, table in sorted(by_age, key=lambda row: row[0]):
         # Another program may be filling the disk, and must not cost the clips that nobody has seen yet.
         if excess <= 0 and (lacking <= 0 or written_s > now_s - _SPARED_FOR_SPACE_S):
             break
         with database.writing() as connection:
-            if isinstance(key, str):
+            if table is events:
                 change = events.update().where(expendable, events.c.id == key).values(clip=None, clip_bytes=None)
                 had_clip = connection.execute(change).rowcount
             else:
                 had_clip = 0
-                connection.execute(tracks.delete().where(tracks.c.id == key))
+                connection.execute(table.delete().where(table.c.id == key))
         _remove_files(folder, [key] * had_clip)
         excess, lacking = excess - size_bytes, lacking - size_bytes * had_clip

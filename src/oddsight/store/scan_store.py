@@ -74,7 +74,9 @@ def _holds_work(path: Path) -> bool:
     if not is_scan_store(path):
         return False
     with closing(sqlite3.connect(path)) as connection:
-        return any(connection.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() for table in ("reviews", "users"))
+        return any(
+            connection.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchone() for table in ("reviews", "users", "audit")
+        )
 
 
 def _insert_camera(connection: sqlite3.Connection, camera: CameraScan, result: Path) -> None:

@@ -111,6 +111,58 @@ coverage = Table(
     *_required(LargeBinary, "seconds"),
     *_required(Double, "written_s"),
 )
+counts = Table(
+    "counts",  # They outlast the tracks that they are of.
+    metadata,
+    Column("camera", Text, primary_key=True),
+    Column("hour_s", BigInteger, primary_key=True, autoincrement=False),
+    *_required(Text, "rules"),
+    *_required(Double, "watched_s"),
+    *_required(JSON, "rows"),
+)
+sightings = Table(
+    "sightings",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    *_required(Text, "node", "camera", "clip", "track", "label", "direction"),
+    *_required(Double, "origin_s", "start_s", "end_s", "written_s"),
+    *_required(BigInteger, "bytes"),
+    *_required(LargeBinary, "path"),
+    Index("sightings_by_age", "node", "written_s", "bytes"),
+    sqlite_autoincrement=True,  # An id is never used again, since indexes in memory go by it.
+)
+crops = Table(
+    "crops",
+    metadata,
+    Column("sighting", BigInteger, ForeignKey("sightings.id", ondelete="CASCADE"), primary_key=True),
+    Column("rank", Integer, primary_key=True),
+    *_required(LargeBinary, "jpeg"),
+)
+descriptors = Table(
+    "descriptors",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    Column("sighting", BigInteger, ForeignKey("sightings.id", ondelete="CASCADE"), nullable=False, unique=True),
+    *_required(Text, "recipe"),
+    *_required(LargeBinary, "vector"),
+    sqlite_autoincrement=True,
+)
+saved_searches = Table(
+    "saved_searches",
+    metadata,
+    Column("name", Text, primary_key=True),
+    *_required(Text, "user"),
+    *_required(JSON, "query"),
+    *_required(Double, "least_score", "time_s"),
+)
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", _SERIAL, primary_key=True),
+    *_required(Text, "user", "action"),
+    *_required(JSON, "detail"),
+    *_required(Double, "time_s"),
+)
 outbox = Table(
     "outbox",
     metadata,

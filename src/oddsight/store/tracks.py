@@ -10,8 +10,8 @@ import polars as pl
 import sqlalchemy as sa
 
 from oddsight.core.frame import Size
-from oddsight.core.time_axis import is_dated
-from oddsight.core.tracks import NOBODY, Clip, Tracks
+from oddsight.core.time_axis import Span, is_dated, merged
+from oddsight.core.tracks import NOBODY, Clip, Tracks, rescaled
 from oddsight.formats.track_files import StoredClip
 from oddsight.insight.activity import active_spans_s
 from oddsight.store.coverage import mark
@@ -19,7 +19,7 @@ from oddsight.store.database import Database
 from oddsight.store.rows import Stretch
 from oddsight.store.schema import tracks
 
-_LONGEST_CLIP_S = 3 * 3600
+_LONGEST_CLIP_S, _UNBROKEN_WITHIN_S = 3 * 3600, 2.0
 
 
 def write_stretch(database: Database, node: str, stretch: Stretch) -> None:
@@ -30,25 +30,43 @@ def write_stretch(database: Database, node: str, stretch: Stretch) -> None:
         mark(connection, node, stretch.clip.camera, "activity", active_s)
 
 
-def tracks_between(database: Database, camera: str, since_s: float, until_s: float) -> tuple[Tracks, Size | None]:
-    """With `t` on the time axis, and the size of the pictures that their boxes are in."""
+def tracks_between(
+    database: Database, camera: str, since_s: float, until_s: float, with_poses: bool = True
+) -> tuple[Tracks, Size | None]:
+    """With `t` on the time axis, their `clip` and its `origin_s`. And the size of the picture for their boxes."""
     ids = sa.select(tracks.c.id).where(
         tracks.c.camera == camera,
         tracks.c.origin_s + tracks.c.last_t >= since_s,
         tracks.c.origin_s + tracks.c.first_t <= until_s,
     )
-    query = sa.select(*tracks.c["origin_s", "width", "height", "parquet"]).where(tracks.c.id.in_(ids))
+    query = sa.select(*tracks.c["clip", "origin_s", "width", "height", "parquet"]).where(tracks.c.id.in_(ids))
     parts, size = [], None
     with database.reading() as connection:
-        for origin_s, width, height, blob in connection.execute(query):
+        for clip, origin_s, width, height, blob in connection.execute(query):
             size = size or ((width, height) if width else None)
             if blob:
                 rows = pl.scan_parquet(blob).filter(pl.col("t").is_between(since_s - origin_s, until_s - origin_s))
-                rows = rows.with_columns(pl.col("t") + origin_s)
-                if size and width and size != (width, height):  # The camera's resolution has changed.
-                    rows = rows.with_columns(pl.col("^x[12]$") * size[0] / width, pl.col("^y[12]$") * size[1] / height)
-                parts.append(rows.drop("time", strict=False).collect())
+                rows = rows.with_columns(pl.col("t") + origin_s, clip=pl.lit(clip), origin_s=origin_s)
+                rows = rows.drop("time", *(() if with_poses else ("pose",)), strict=False)
+                # The camera's resolution may have changed.
+                parts.append(rescaled(rows.collect(), (width, height) if width else None, size))
     return pl.concat(parts or [NOBODY], how="diagonal_relaxed").sort("t", maintain_order=True), size
+
+
+def picture_size(database: Database, camera: str) -> Size | None:
+    """Of the latest that were analysed."""
+    query = sa.select(*tracks.c["width", "height"]).filter_by(camera=camera).order_by(tracks.c.origin_s.desc()).limit(1)
+    with database.reading() as connection:
+        row = connection.execute(query).first()
+    return (row.width, row.height) if row and row.width else None
+
+
+def watched_spans_s(database: Database, camera: str, since_s: float, until_s: float) -> list[Span]:
+    """Whole, where they reach into that time. Track ids hold only within one."""
+    start_s, end_s = tracks.c.origin_s + tracks.c.first_t, tracks.c.origin_s + tracks.c.last_t
+    query = sa.select(start_s, end_s).where(tracks.c.camera == camera, end_s >= since_s, start_s <= until_s)
+    with database.reading() as connection:
+        return merged(((row[0], row[1]) for row in connection.execute(query)), _UNBROKEN_WITHIN_S)
 
 
 def stored_clips(

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 from oddsight.archive.footage import NoFootage
 from oddsight.core.errors import InputError, OddsightError, Outdated
 from oddsight.store.accounts import User
-from oddsight.web import events_api, playback_api, security, setup_api, site_api
+from oddsight.web import events_api, playback_api, search_api, security, setup_api, site_api
 from oddsight.web.dependencies import Services
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
@@ -40,7 +40,7 @@ def application(services: Services) -> FastAPI:
     app.add_middleware(security.Guard)
     private = APIRouter(dependencies=[Depends(security.logged_in)])
     live_routers = (site_api.router, setup_api.router) if watcher else ()
-    for router in (security.private, events_api.router, playback_api.router, *live_routers):
+    for router in (security.private, events_api.router, playback_api.router, search_api.router, *live_routers):
         private.include_router(router)
 
     @private.get("/api/openapi.json", include_in_schema=False)

@@ -5,13 +5,18 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
+from oddsight.archive import saved_searches
+from oddsight.archive.background_index import BackgroundIndex
 from oddsight.archive.event_media import EventMedia
+from oddsight.archive.searching import Searcher
 from oddsight.archive.source import Source
+from oddsight.events.lifecycle import EventUpdate, Transition
 from oddsight.live import housekeeping
 from oddsight.live.watcher import Watcher
 from oddsight.pipeline.networks import Networks
 from oddsight.store.accounts import Accounts
-from oddsight.web.downloads import Downloads
+from oddsight.store.sightings import crops_of
+from oddsight.web.jobs import Jobs
 
 Name = Annotated[str | None, Query(max_length=300, pattern=r"^[^\x00]*$")]
 _VIDEO_THREADS = 4
@@ -22,13 +27,23 @@ class Services:
         """Without a `watcher`, the app has only what is stored."""
         self.source, self.networks, self.watcher = source, networks, watcher
         self.accounts = watcher.accounts if watcher else Accounts(source.database)
-        self.media, self.downloads = EventMedia(source), Downloads()
+        self.media, self.jobs = EventMedia(source), Jobs()
         # At a low priority, so that nobody's playback delays an alert.
         self.playing = ThreadPoolExecutor(_VIDEO_THREADS, "play", housekeeping.yield_to_analysis)
         self.exporting = ThreadPoolExecutor(1, "export", housekeeping.yield_to_analysis)
+        self.searcher = Searcher(source, networks.encoders)
+        self.index = BackgroundIndex(source, self.searcher, watcher.is_idle if watcher else None, self._alert_if_sought)
+
+    def _alert_if_sought(self, sighting: int) -> None:
+        if self.watcher:
+            for event in saved_searches.matches(self.source, self.searcher, sighting):
+                jpeg = next(iter(crops_of(self.source.database, sighting)), None)
+                self.watcher.dispatcher.submit(EventUpdate(Transition.OPENED, event), jpeg)
+                self.watcher.dispatcher.submit(EventUpdate(Transition.ENDED, event))
 
     def close(self) -> None:
-        self.downloads.cancel_all()
+        self.index.stop()
+        self.jobs.cancel_all()
         for pool in (self.playing, self.exporting):
             pool.shutdown(cancel_futures=True)
 

@@ -24,6 +24,7 @@ from oddsight.formats.cache import cache_folder
 from oddsight.formats.examples import class_name
 from oddsight.formats.video import Video
 from oddsight.report.explanations import write_explanation
+from oddsight.store.audit import log_action
 from oddsight.store.events import Filter, Review
 from oddsight.store.reviews import Verdict
 from oddsight.store.rows import Json
@@ -181,6 +182,7 @@ def get_evidence(found: Found, user: Admin, services: Serving) -> FileResponse:
     while services.watcher and _awaits_its_clip(found) and time.monotonic() < until_s:
         time.sleep(0.25)
         found = _event(found["id"], services)
+    log_action(services.source.database, user.name, "export", {"event": found["id"]})
     scratch = Scratch(cache_folder("scratch"))
     has_clip = evidence.write_evidence_zip(found, services.media, user.name, scratch.path / "out.zip")
     return _download(scratch, f"event-{found['id']}.zip", {} if has_clip else {"Oddsight-Note": evidence.NO_CLIP})
@@ -192,8 +194,9 @@ def _awaits_its_clip(event: Json) -> bool:
 
 
 @router.get("/labelled-clips", response_class=FileResponse)
-def get_labelled_clips(_: Admin, services: Serving) -> FileResponse:
+def get_labelled_clips(user: Admin, services: Serving) -> FileResponse:
     """A zip file of the reviewed clips with a folder for each class, for `oddsight teach`."""
+    log_action(services.source.database, user.name, "export", {"labelled_clips": True})
     scratch = Scratch(cache_folder("scratch"))
     count = evidence.write_labelled_clips(services.source, scratch.path / "out.zip")
     return _download(scratch, "labelled-clips.zip", {} if count else {"Oddsight-Note": evidence.NO_EXAMPLES})

@@ -18,9 +18,9 @@ from oddsight.core.errors import InputError
 from oddsight.core.tracks import confirmed
 from oddsight.recording.evidence import overlay_boxes
 from oddsight.store.rows import Json
-from oddsight.web.dependencies import Serving
-from oddsight.web.downloads import Download
+from oddsight.web.dependencies import Services, Serving
 from oddsight.web.events_api import Wanted
+from oddsight.web.jobs import Job
 from oddsight.web.security import Admin
 
 router = APIRouter(prefix="/api", tags=["playback"])
@@ -47,8 +47,12 @@ class Export(BaseModel):
 
 @router.get("/cameras")
 def list_cameras(services: Serving) -> list[Json]:
-    """All of which anything is stored, each with the start and the end of its footage."""
-    return [{"name": name, "extent_s": extent_s(services.source, name)} for name in services.source.cameras()]
+    """All of which anything is stored, each with the start and the end of its footage, and its zones."""
+    source = services.source
+    return [
+        {"name": name, "extent_s": extent_s(source, name), "zones": list(source.facts(name).rules.zones)}
+        for name in source.cameras()
+    ]
 
 
 @router.get("/footage/timeline")
@@ -105,40 +109,47 @@ def next_activity(footage: Filmed, at_s: Time, backward: bool = False) -> dict[s
 def start_export(footage: Filmed, given: Export, user: Admin, services: Serving) -> dict[str, str]:
     """As `oddsight export`. Ask for its `id` until it is done, and then get its file."""
     wanted = Selection(footage, given.since_s, given.until_s, [str(track) for track in given.keep])
-    wanted.files()
-
-    def write(download: Download) -> Json:
-        length_s = wanted.until_s - wanted.since_s
-        return write_export(wanted, user.name, download.path, lambda done_s: download.note_progress(done_s / length_s))
-
-    name = re.sub(r"\W+", "-", f"{footage.camera} {footage.words(wanted.since_s)}").strip("-")
-    return {"id": services.downloads.start(user.name, f"{name}.zip", services.exporting, write)}
+    return start_writing([wanted], user.name, services)
 
 
-def _download(key: str, user: Admin, services: Serving) -> Download:
-    if not (download := services.downloads.find(key, user.name)):
+def start_writing(stretches: list[Selection], user: str, services: Services) -> dict[str, str]:
+    for wanted in stretches:
+        wanted.files()
+    footage = stretches[0].footage
+    name = re.sub(
+        r"\W+", "-", f"{'journey' if stretches[1:] else footage.camera} {footage.words(stretches[0].since_s)}"
+    )
+
+    def write(job: Job) -> Json:
+        return write_export(stretches, user, job.path, job.note_progress)
+
+    return {"id": services.jobs.start(user, f"{name.strip('-')}.zip", services.exporting, write)}
+
+
+def _job(key: str, user: Admin, services: Serving) -> Job:
+    if not (job := services.jobs.find(key, user.name)):
         raise HTTPException(404, "no such export")
-    return download
+    return job
 
 
-Started = Annotated[Download, Depends(_download)]
+Started = Annotated[Job, Depends(_job)]
 
 
 @router.get("/exports/{key}")
-def get_export(download: Started) -> dict[str, Any]:
+def get_export(job: Started) -> dict[str, Any]:
     """Once it is done, it has its `manifest`."""
-    return {"done_share": download.done_share, "manifest": download.result.result() if download.result.done() else None}
+    return {"done_share": job.done_share, "manifest": job.result.result() if job.result.done() else None}
 
 
 @router.get("/exports/{key}/file", response_class=FileResponse)
-def get_export_file(key: str, download: Started, services: Serving) -> FileResponse:
+def get_export_file(key: str, job: Started, services: Serving) -> FileResponse:
     """It can be had once."""
-    if not download.result.done():
+    if not job.result.done():
         raise HTTPException(409, "it is not done yet")
-    download.result.result()
-    return FileResponse(download.path, filename=download.name, background=BackgroundTask(services.downloads.drop, key))
+    job.result.result()
+    return FileResponse(job.path, filename=job.name, background=BackgroundTask(services.jobs.drop, key))
 
 
 @router.delete("/exports/{key}", status_code=204)
 def cancel_export(key: str, _: Started, services: Serving) -> None:
-    services.downloads.drop(key)
+    services.jobs.drop(key)

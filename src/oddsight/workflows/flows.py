@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
-from oddsight.analysers.rules.crossings import Crossings
-from oddsight.analysers.rules.visits import Visits
-from oddsight.core.frame import PERSON
 from oddsight.core.site import Camera
-from oddsight.core.tracks import OWN_ID, Recording, body_heights, chunks, feet, has_metres, local_seconds
-from oddsight.insight import usage
+from oddsight.core.time_axis import origins_s, spans_s
+from oddsight.core.tracks import OWN_ID, Recording, body_heights, feet, has_metres, local_seconds
+from oddsight.insight import counts, usage
 from oddsight.insight.route_distance import Paths
 from oddsight.insight.routes import Routes, find_routes
 from oddsight.pipeline.preparation import with_estimated_metres
+from oddsight.workflows.passages import Passages, counted_zones, is_counted
 
 _SAME_ROUTE_HEIGHTS = 0.6
 _LONGEST_STEP_S, _SAME_TRACK_S = 60.0, 3600.0
@@ -31,8 +31,10 @@ class CameraFlows:
     tables: dict[str, pl.DataFrame]
 
 
-def camera_flows(recordings: Sequence[Recording], camera: Camera, route_count: int | None) -> CameraFlows | None:
-    """None if nobody came."""
+def camera_flows(
+    recordings: Sequence[Recording], camera: Camera, route_count: int | None, zone: ZoneInfo
+) -> tuple[CameraFlows | None, pl.DataFrame]:
+    """None if nobody came; and its counts by the hour."""
     recordings = with_estimated_metres(list(recordings))
     used = [recording.tracks for recording in recordings if len(recording.tracks)]
     in_metres = all("x" in tracks.columns for tracks in used)
@@ -41,26 +43,25 @@ def camera_flows(recordings: Sequence[Recording], camera: Camera, route_count: i
     starts_s = np.cumsum(durations_s) - durations_s
     if dated:
         starts_s = np.array([local_seconds(run.clips[0].wall_time(run.start_s)) for run in recordings])
-    zones = {name: zone for name, zone in camera.zones.items() if zone.kind not in ("ignore", "protected", "walkable")}
-    parts, stays, crossed, people = [], [], [], 0
+    zones, axis_origins_s = counted_zones(camera), origins_s(recordings)
+    parts, stays, crossed, timed, people = [], [], [], [pl.DataFrame(schema=counts.PASSAGES)], 0
     for index, recording in enumerate(recordings):
         if recording.tracks.is_empty():
             continue
         rows = _rows(recording, in_metres, bool(camera.ground.plan)).with_columns(
             pl.col("person") + people, recording=index, axis_s=pl.col("t") - recording.start_s + starts_s[index]
         )
-        people, first = people + rows["person"].n_unique(), 0
-        visits = {name: Visits(zone) for name, zone in zones.items()}
-        lines = {name: Crossings(line) for name, line in camera.lines.items()}
-        for chunk in chunks(recording.tracks) if visits or lines else ():
-            for name, stage in visits.items():
-                found = stage.update(chunk)
-                stays.append(rows[found["row"] + first].with_columns(found.drop("row")).with_columns(zone=pl.lit(name)))
-            crossed += [stage.update(chunk).with_columns(line=pl.lit(name)) for name, stage in lines.items()]
-            first += len(chunk)
+        people, passages = people + rows["person"].n_unique(), Passages.of(recording.tracks, camera)
+        stays.append(rows[passages.stays["row"]].with_columns(passages.stays.drop("row")))
+        crossed.append(passages.crossings)
+        timed.append(passages.timed(recording.tracks, axis_origins_s[recording.clips[0].name] - recording.offsets_s[0]))
         parts.append(rows.filter("counted", pl.col("px").is_not_nan()))
+    hours = counts.hours_of(spans_s([clip for one in recordings for clip in one.clips], axis_origins_s), zone)
+    hourly = counts.hourly(pl.concat(timed), hours, camera.lines, zones).insert_column(
+        0, pl.lit(recordings[0].camera).alias("camera")
+    )
     if not sum(map(len, parts)):
-        return None
+        return None, hourly
     rows = pl.concat(parts, how="diagonal_relaxed").sort("person", "t")
     nobody = rows.clear().with_columns(visit=0, start=0.0, zone=pl.lit(""))
     inside = pl.concat([nobody, *stays], how="diagonal_relaxed")
@@ -94,21 +95,19 @@ def camera_flows(recordings: Sequence[Recording], camera: Camera, route_count: i
         "heat": usage.heat(rows),
     }
     unit = "pixels" if not in_metres else "metres" if all(map(has_metres, used)) else "estimated metres"
-    return CameraFlows(recordings[0].camera, recordings, unit, paths, routes, dated, tables)
+    return CameraFlows(recordings[0].camera, recordings, unit, paths, routes, dated, tables), hourly
 
 
 def _rows(recording: Recording, in_metres: bool, has_plan: bool) -> pl.DataFrame:
-    """Where a file has people, routes are theirs alone: a bag would count its owner twice."""
     tracks = recording.tracks
     x, y = feet(tracks, in_metres).T
     across, down = (x, -y) if in_metres and (has_plan or not recording.ground) else feet(tracks).T
-    people_only = "label" in tracks.columns and (tracks["label"] == PERSON).any()
     rows = tracks.select("clip", "track", "t", "^time$").with_columns(
         track=tracks[OWN_ID],
         clip_t=recording.for_users(tracks.lazy()).select("t").collect()["t"],
         person=pl.col("track").rank("dense").cast(pl.Int64) - 1,
         step_s=pl.col("t").diff().clip(0, _LONGEST_STEP_S).over("track"),
-        counted=tracks["label"].fill_null(PERSON) == PERSON if people_only else True,
+        counted=is_counted(tracks),
     )
     rows = rows.with_columns(px=x, py=y, across=across, down=down, height=body_heights(tracks, in_metres))
     return rows.with_columns(pl.col("step_s").fill_null(pl.col("step_s").median()).fill_null(0))
@@ -135,8 +134,8 @@ def _route_of_each_track(journeys: pl.DataFrame, by_receiver: bool) -> pl.DataFr
 
 
 def _line_counts(crossed: list[pl.DataFrame], lines: list[str]) -> pl.DataFrame:
-    counts = [
+    rows = [
         (line, *(sum(len(part.filter(line=line, direction=way)) for part in crossed) for way in ("in", "out")))
         for line in lines
     ]
-    return pl.DataFrame(counts, {"line": pl.String, "in": pl.Int64, "out": pl.Int64}, orient="row")
+    return pl.DataFrame(rows, {"line": pl.String, "in": pl.Int64, "out": pl.Int64}, orient="row")

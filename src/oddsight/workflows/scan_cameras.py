@@ -53,8 +53,7 @@ class CameraScan:
         return time_axis.origins_s(scanned.spilled.outline for scanned in self.scans)
 
     def footage_spans_s(self) -> list[Span]:
-        placed = ((self.origins_s[clip.name], clip) for clip in self.clips)
-        return [(origin_s + float(clip.frame_times_s[0]), origin_s + clip.end_s) for origin_s, clip in placed]
+        return time_axis.spans_s(self.clips, self.origins_s)
 
     def active_spans_s(self) -> list[Span]:
         spans_s = []

@@ -1,6 +1,7 @@
 // Calling the API, and telling the user how it went.
 import { $, h, patch } from "./dom.js";
 
+const POLL_MS = 300;
 export const session = { csrf: "", role: "viewer" };
 export const query = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value || value === 0));
 
@@ -23,6 +24,16 @@ export async function request(method, path, body) {
     return send();
   });
   return response.status === 204 ? null : response.json();
+}
+
+// Ask about a job until its answer has that key. `onprogress` gets the share that is done.
+export async function finished(path, key, onprogress) {
+  for (;;) {
+    const answer = await request("GET", path);
+    if (answer[key]) return answer[key];
+    onprogress(answer.done_share);
+    await new Promise((done) => setTimeout(done, POLL_MS));
+  }
 }
 
 export const save = (href, download = "") => Object.assign(document.createElement("a"), { href, download }).click();

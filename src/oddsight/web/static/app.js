@@ -7,11 +7,13 @@ import * as cameras from "./cameras.js";
 import * as events from "./events.js";
 import * as live from "./live.js";
 import * as playback from "./playback.js";
+import * as search from "./search.js";
 import * as settings from "./settings.js";
 import * as setup from "./setup.js";
+import * as visitors from "./visitors.js";
 
 const REFRESH_MS = 2000;
-const TABS = { live, events, playback, cameras, setup, settings };
+const TABS = { live, events, playback, search, visitors, cameras, setup, settings };
 let tab;
 
 const isAllowed = (name) => Object.hasOwn(TABS, name) && (session.is_live || !$(`#${name}`).matches(".live-only")) && (session.role === "admin" || name !== "setup");
@@ -48,6 +50,7 @@ async function route() {
     $(`#${other}`).hidden = other !== tab;
     $(`nav [href="#${other}"]`).toggleAttribute("aria-current", other === tab);
   }
+  $("nav [aria-current]").scrollIntoView({ block: "nearest" });  // On a phone the tabs scroll sideways.
   await TABS[tab].open?.(subject);
   await TABS[tab].refresh();
   scrollTo(0, 0);

@@ -1,10 +1,10 @@
 // Choosing a stretch of the footage that is playing, and getting it as a zip file.
-import { query, request, save, telling } from "./api.js";
+import { finished, query, request, save, telling } from "./api.js";
 import { duration, isDated } from "./clock.js";
 import { counted, h, select, sentence } from "./dom.js";
 import { timeField } from "./fields.js";
 
-const AROUND_S = 30, POLL_MS = 300;
+const AROUND_S = 30;
 let form = null;
 
 export const stretch = () => form && [form.since, form.until];
@@ -24,11 +24,7 @@ async function run(own, camera, render) {
   render();
   try {
     ({ id: own.id } = await request("POST", `api/exports?${query({ camera })}`, { since_s: own.since, until_s: own.until, keep: kept() }));
-    while (own === form && !own.result) {
-      ({ done_share: own.share, manifest: own.result } = await request("GET", `api/exports/${own.id}`));
-      render();
-      if (!own.result) await new Promise((done) => setTimeout(done, POLL_MS));
-    }
+    own.result = await finished(`api/exports/${own.id}`, "manifest", (share) => ((own.share = share), render()));
     if (own === form) save(`api/exports/${own.id}/file`);
   } catch (error) {
     own.problem = error.message.startsWith(camera) ? `${error.message}.` : sentence(error.message);

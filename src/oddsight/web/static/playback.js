@@ -11,7 +11,7 @@ import { timeline, timelineLegend, viewButtons } from "./timeline.js";
 
 const LEAD_S = 2, STEP_S = 10, MINUTE_S = 60, FOLLOW_MS = 250, ADDRESS_MS = 1000;
 const player = new Player();
-let cameras = [], rows = [], view = [0, 1], linkedEvent = null, asked = 0, drawnMs = 0, addressedMs = 0, wasInView = true;
+let cameras = [], rows = [], view = [0, 1], linkedEvent = null, linkedTrack = null, asked = 0, drawnMs = 0, addressedMs = 0, wasInView = true;
 const camera = () => player.subject?.camera;
 
 // All of a scan, or a live site's last hour.
@@ -32,7 +32,7 @@ export async function open() {
   const whole = usualView(cameras.filter((one) => one.extent_s && isDated(one.extent_s[0]) === isDated(time)));
   view = [Number(values.from), Number(values.to)];
   if (!(view[0] < view[1])) view = session.is_live || (isAsked && whole[1] - whole[0] > 1800) ? [time - 1500, time + 300] : whole;
-  linkedEvent = values.event;
+  [linkedEvent, linkedTrack] = [values.event, values.track];
   player.show({ camera: chosen.name }, time, isAsked && !values.paused, isAsked ? (linkedEvent ? MINUTE_S : LEAD_S) : Infinity);
 }
 
@@ -95,7 +95,7 @@ function render() {
   const onevent = (id, name, start) => ((linkedEvent = id), go(start - LEAD_S, name, LEAD_S));
   const own = rows.find((row) => row.name === camera())?.events ?? [], isNow = (one) => one.id && one.start - LEAD_S <= time && time <= one.end;
   const chosenEvent = (own.find((one) => one.id === linkedEvent && isNow(one)) ?? own.find(isNow) ?? own.find((one) => one.id && one.id === linkedEvent))?.id;
-  player.extras.marked = exporting.kept();
+  player.extras.marked = exporting.stretch() ? exporting.kept() : [linkedTrack, Number(linkedTrack)];
   patch($("#playback"),
     h("div", { key: "stage", class: `stage-row${others.length ? "" : " alone"}` },
       h("div", { class: "panel main-camera" }, h("h3", {}, camera()), player.element),

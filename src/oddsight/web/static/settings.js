@@ -20,6 +20,8 @@ export async function open() {
     1000 * one.expires_s > Date.now() ? `Until ${when(one.expires_s)}` : "Expired",
     `${one.suppressed} hidden`, remover("Undo", `api/suppressions/${one.event}`),
   ]), "None.");
+  const log = session.role === "admin" ? await request("GET", "api/log") : [];
+  fillTable("#log", log.map((one) => [when(one.time_s), one.user, one.action, JSON.stringify(one.detail).slice(1, -1)]), "None yet.");
   users = session.role === "admin" ? await request("GET", "api/users") : [];
   fillTable("#users", users.map((one) => [one.name, one.role, one.name !== session.name && h("span", { class: "tools" },
     h("button", { onclick: acting(() => confirm(`End the logins of ${one.name}, and make a new password?`) && putUser(one.name)) }, "Reset password"),

@@ -1,4 +1,4 @@
-"""Zip files that take a while to make. Each belongs to the user who asked for it."""
+"""Work that takes a while, such as an export. Each belongs to the user who asked for it."""
 
 import secrets
 import time
@@ -16,7 +16,7 @@ _KEPT_S, _MOST_WAITING = 3600, 10
 
 
 @dataclass
-class Download:
+class Job:
     user: str
     name: str
     scratch: Scratch = field(default_factory=lambda: Scratch(cache_folder("scratch")))
@@ -27,7 +27,7 @@ class Download:
 
     @property
     def path(self) -> Path:
-        return self.scratch.path / "download.zip"
+        return self.scratch.path / "out.zip"
 
     def note_progress(self, done_share: float) -> None:
         if self.is_cancelled:
@@ -35,28 +35,28 @@ class Download:
         self.done_share, self.touched_s = done_share, time.monotonic()
 
 
-class Downloads:
+class Jobs:
     def __init__(self) -> None:
-        self._by_key: dict[str, Download] = {}
+        self._by_key: dict[str, Job] = {}
 
-    def start(self, user: str, name: str, pool: Executor, write: Callable[[Download], Json]) -> str:
+    def start(self, user: str, name: str, pool: Executor, write: Callable[[Job], Json]) -> str:
         for key, one in list(self._by_key.items()):
             if one.result.done() and time.monotonic() - one.touched_s > _KEPT_S:
                 self.drop(key)
         if sum(not one.result.done() for one in self._by_key.values()) >= _MOST_WAITING:
-            raise InputError(f"{_MOST_WAITING} exports are waiting already")
-        download = self._by_key[key := secrets.token_hex(12)] = Download(user, name)
-        download.result = pool.submit(write, download)
+            raise InputError(f"{_MOST_WAITING} jobs are waiting already")
+        job = self._by_key[key := secrets.token_hex(12)] = Job(user, name)
+        job.result = pool.submit(write, job)
         return key
 
-    def find(self, key: str, user: str) -> Download | None:
-        download = self._by_key.get(key)
-        return download if download and download.user == user else None
+    def find(self, key: str, user: str) -> Job | None:
+        job = self._by_key.get(key)
+        return job if job and job.user == user else None
 
     def drop(self, key: str) -> None:
-        if download := self._by_key.pop(key, None):
-            download.is_cancelled = True
-            download.result.add_done_callback(lambda _: download.scratch.close())
+        if job := self._by_key.pop(key, None):
+            job.is_cancelled = True
+            job.result.add_done_callback(lambda _: job.scratch.close())
 
     def cancel_all(self) -> None:
         for key in list(self._by_key):
