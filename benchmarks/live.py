@@ -67,8 +67,9 @@ def cpu_s(process):
     return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / 100
 
 
-def resident_mb(process):
-    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4096 / 1e6
+def resident_mb(process, parts=("VmRSS",)):
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
+    return sum(int(status[part].split()[0]) for part in parts) * 1024 / 1e6
 
 
 def cameras(options, scratch):
@@ -125,13 +126,14 @@ def delay(options, scratch):
                 server.feed(video, at)
                 entered_s.append(time.time() + _ENTERING_S)
                 time.sleep(26 / 8)
-            time.sleep(13 * 26)
+            time.sleep(17 * 26)
     heard = [(t, json.loads(payload)) for t, topic, payload in broker.heard if topic == "oddsight/events"]
     entries = [
         (t, int(one["event"]["camera"])) for t, one in heard if (one["type"], one["event"]["zone"]) == ("new", "door")
     ]
     delays_s = [(t - entered_s[camera] + 1) % 26 - 1 for t, camera in entries if t > entered_s[camera] + 20]
-    common.row(f"{len(delays_s)} entries", "median, 95th percentile, most", *np.percentile(delays_s, [50, 95, 100]))
+    for some in (delays_s, delays_s[4 * 8 :]):  # All, and those from each camera's sixth walker on.
+        common.row(f"{len(some)} entries", "median, 95th percentile, most", *np.percentile(some, [50, 95, 100]))
 
 
 def recording(options, scratch):
@@ -266,7 +268,8 @@ def memory(options, scratch):
     ) as watch:
         client, sizes_mb, started_s = watch.client(), [], time.time()
         while client.get("/api/status").json()["cameras"][0]["state"] != "finished":
-            sizes_mb.append(resident_mb(watch.process))
+            # The system may drop the pages of mapped files, or swap others out, and neither is a change.
+            sizes_mb.append(resident_mb(watch.process, ("RssAnon", "VmSwap")))
             time.sleep(1)
     medians = [f"{statistics.median(part):.0f}" for part in np.array_split(sizes_mb, 8)]
     common.row(f"{options.hours} hours in {time.time() - started_s:.0f} s", "MB in each eighth", *medians)

@@ -14,7 +14,7 @@ import numpy as np
 from oddsight.analysers.trajectory import Model
 from oddsight.core.errors import SettingError
 from oddsight.core.frame import Size
-from oddsight.core.tracks import Clip
+from oddsight.core.tracks import Clip, confirmed
 from oddsight.detection.motion import MotionResult, SkippedFrame
 from oddsight.formats.site_file import SiteFile
 from oddsight.formats.site_scaling import fitted_to, without_drawing
@@ -49,6 +49,7 @@ class SharedParts:
     zone: ZoneInfo
     state: State
     refits: Executor
+    recognising: Executor
     wake: Callable[[], None]
     """Says that a frame is waiting."""
 
@@ -224,7 +225,11 @@ class Camera:
         if self.feed.is_replay:
             return LIVE.analyse_replay_every_s
         entry = self.site.site.cameras[self.name]
-        return LIVE.analyse_rules_every_s if entry.zones or entry.lines else LIVE.analyse_every_s
+        if not (entry.zones or entry.lines):
+            return LIVE.analyse_every_s
+        has_company = self.session and self.session.shown and len(confirmed(self.session.shown[1]))
+        is_early = has_company and self._lag_s < LIVE.analyse_company_every_s
+        return LIVE.analyse_company_every_s if is_early else LIVE.analyse_rules_every_s
 
     def _start_session(self, connection: Connection, start_s: float) -> Session:
         # After a failure the track ids begin again, so it is another clip.
@@ -235,7 +240,8 @@ class Camera:
             self._shared.networks, connection.size
         )
         site, models = self._fitted_site(connection.size), self._models(connection)
-        self.session = Session(clip, connection, frames, self._shared.sink, site, models, self.recorder)
+        recognising = None if self.feed.is_replay else self._shared.recognising
+        self.session = Session(clip, connection, frames, self._shared.sink, site, models, self.recorder, recognising)
         self.session.recall(self.scene_memory.arrays)
         self._view = ViewWatch(self.registry, self.faults, self.site.site.watch.frozen_s)
         self._view.set_rules(self.site.site.cameras[self.name])

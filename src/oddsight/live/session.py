@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from math import inf
 
@@ -19,6 +20,7 @@ from oddsight.formats.site_file import SiteFile
 from oddsight.live.clip_planner import ClipPlanner
 from oddsight.live.crop_collector import CropCollector
 from oddsight.live.feed import Connection
+from oddsight.live.frame_backlog import FrameBacklog
 from oddsight.live.settings import LIVE
 from oddsight.live.sink import EventSink
 from oddsight.pipeline.camera_pipeline import CameraPipeline
@@ -44,8 +46,9 @@ class Session:
         site: SiteFile,
         models: Sequence[Model],
         recorder: Recorder,
+        recognising: Executor | None,
     ) -> None:
-        self._recorder = recorder
+        self._recorder, self._backlog = recorder, FrameBacklog(frames, recognising)
         self.connection, self._clip, self._frames, self._sink = connection, clip, frames, sink
         self._in_own_view = True
         self._pipeline = CameraPipeline(self._configure(site, models))
@@ -79,6 +82,7 @@ class Session:
         return context_for(self.preparer.prepare(recording), models, rate, site.site)
 
     def memory(self) -> Memory:
+        self._backlog.finish()
         analysers = (*self._frames.analysers, *self._pipeline.analysers)
         return {name: array for one in analysers for name, array in one.memory().items()}
 
@@ -89,6 +93,7 @@ class Session:
     def set_in_own_view(self, in_own_view: bool) -> None:
         """Whether the next frames show the view that the zones and lines were drawn on."""
         if in_own_view != self._in_own_view:
+            self._backlog.finish()
             self.analyse()
             self._in_own_view = in_own_view
             self._set_mask()
@@ -98,7 +103,8 @@ class Session:
         self._frames.mask = own if self._in_own_view else Mask()
 
     def add(self, item: MotionResult | SkippedFrame) -> None:
-        self._frames.update(item)
+        if tracked := self._frames.track(item):
+            self._backlog.add(tracked)
         if isinstance(item, MotionResult):
             self._frame = item.frame
             self._index, self.now_s = item.frame.index, item.frame.t
@@ -114,6 +120,9 @@ class Session:
         if self._clip.start != self.connection.start:  # The camera's clock has drifted from the wall's.
             self._clip = replace(self._clip, start=self.connection.start)
             self.reconfigure(self.site, self._pipeline.context.models)
+        if is_last:
+            self._backlog.finish()
+        self._frames.note(self._backlog.take())
         output = self._pipeline.follow(self._frames, self.preparer, self.now_s, is_last, self._in_own_view)
         self.analysed_s, tracks = self.now_s, output.tracks
         self.shown = self._frame, tracks.filter(frame=self._frame.index) if len(tracks) else tracks

@@ -86,7 +86,10 @@ class Watcher:
         self._stop, self._changing = threading.Event(), threading.RLock()
         self._refits = ThreadPoolExecutor(1, "refit")
         pool = self._pool = AnalysisPool(lambda: self.cameras.values(), self._stop)
-        self._shared = SharedParts(networks, self._models, self.dispatcher, zone, self.state, self._refits, pool.wake)
+        self._recognising = ThreadPoolExecutor(len(pool.threads) // 2, "recognise")
+        self._shared = SharedParts(
+            networks, self._models, self.dispatcher, zone, self.state, self._refits, self._recognising, pool.wake
+        )
         self._prepared: set[str] = set()
         """The fingerprints of the recognition whose networks are loaded."""
         jobs = self._monitor, self._maintain
@@ -121,7 +124,8 @@ class Watcher:
             for camera in self.cameras.values():
                 camera.close()
                 self._upkeep.save(camera)
-            self._refits.shutdown(wait=False, cancel_futures=True)
+            for pool in (self._refits, self._recognising):
+                pool.shutdown(wait=False, cancel_futures=True)
             self.dispatcher.stop()
             for camera in self.cameras.values():
                 camera.recorder.writer.stop()

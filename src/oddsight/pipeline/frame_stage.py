@@ -72,7 +72,7 @@ class FrameStage:
 
     def update(self, item: MotionResult | SkippedFrame) -> None:
         if tracked := self.track(item):
-            self._observations += self.analyse(tracked)
+            self.note(self.analyse(tracked))
 
     def track(self, item: MotionResult | SkippedFrame) -> TrackedFrame | None:
         """The first half of `update`. Return the frame, if the analysers are to see it."""
@@ -87,6 +87,10 @@ class FrameStage:
     def analyse(self, tracked: TrackedFrame) -> list[Observation]:
         """The second half, which may lag behind in another thread."""
         return self._observed(Chunk(tracked.t, frames=[self.mask.applied(tracked)]))
+
+    def note(self, observations: Sequence[Observation]) -> None:
+        """What `analyse` has found, for `take`."""
+        self._observations += observations
 
     def take(self, is_last: bool = False) -> FrameResults:
         """All that has come of the frames since the last call."""
