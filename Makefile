@@ -6,7 +6,7 @@ BIN := .venv/bin
 # Many tests spend their time in imports and other work that cannot use two cores.
 PARALLEL := -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-slow test-floors test-tools lint pose install
+.PHONY: demo test test-slow test-long test-floors test-tools lint pose install
 
 # The shell reads the names from the environment, so that any file name is safe.
 demo: export FOOTAGE := $(value VIDEO)
@@ -15,11 +15,15 @@ demo: pose $(if $(SAMPLE),build/vtest.avi)
 	$(BIN)/oddsight scan -o demo $${SITE_FILE:+--site "$$SITE_FILE"} -- "$$FOOTAGE"
 
 test: test-tools
-	$(BIN)/pytest -q $(PARALLEL) -m "not slow"
+	$(BIN)/pytest -q $(PARALLEL) -m "not slow and not long"
 
 # With the data sets in ../shared/data or ODDSIGHT_DATA, these also guard the figures in benchmarks/figures.json.
 test-slow: test-tools
-	$(BIN)/pytest -q $(PARALLEL) -m slow
+	$(BIN)/pytest -q $(PARALLEL) -m "slow and not long"
+
+# Each takes about a minute, so CI leaves them out. Run them before a release.
+test-long: test-tools
+	$(BIN)/pytest -q $(PARALLEL) -m long
 
 # Both tiers again, on the oldest releases that pyproject.toml allows.
 test-floors: test-tools

@@ -151,6 +151,7 @@ def test_track_vae_refuses_causal_and_takes_a_ration(tmp_path, model):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_search_tries_one_setting_at_a_time(tmp_path, cli):
     labels = pl.DataFrame({"track": [*range(1, 61), *range(1001, 1013)]}).with_columns(anomalous=pl.col("track") > 1000)
     result = cli(

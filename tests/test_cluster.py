@@ -44,6 +44,7 @@ def test_track_files_split_by_track(dask, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.long
 def test_a_long_video_is_split_and_stitched_though_a_worker_is_killed(dask, street, tmp_path, monkeypatch, cache):
     walk = [street.with_people((x, 400)) for x in np.linspace(100, 700, 80)]
     video = scenes.film(tmp_path / "long.mp4", walk + [street.with_flames(seed) for seed in range(40)])

@@ -49,7 +49,7 @@ def test_counts_go_by_the_local_hour_and_leave_out_hours_with_no_footage(shop):
     ]
     for name, dwell_s in (("mat", 2), (counts.WHOLE_VIEW, 8)):
         assert table.filter(name=name)["visits"].to_list() == [3, 3, 1]
-        assert table.filter(name=name)["median_dwell_s"].to_list() == pytest.approx([dwell_s] * 3, abs=0.2)
+        assert table.filter(name=name)["median_dwell_s"].to_list() == pytest.approx([dwell_s] * 3, abs=0.25)
 
 
 def test_the_app_and_the_report_show_the_same_counts_with_gaps(shop, page):

@@ -44,6 +44,7 @@ def test_a_damaged_cache_entry_is_made_again(tmp_path, monkeypatch, damage, name
     assert (get() / "a.bin").read_bytes() == b"x" * 99 and len(made) == 2
 
 
+@pytest.mark.long
 def test_a_run_heals_every_truncated_file_of_its_cache(street, tmp_path, process):
     video, env = film(tmp_path / "a.mp4", street.frames[:20]), os.environ | {"ODDSIGHT_CACHE": str(tmp_path / "cache")}
     converted = Detector(

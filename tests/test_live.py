@@ -196,7 +196,7 @@ def test_alerts_go_out_while_the_database_is_down(tmp_path, street, postgres, po
             f'watch.database = "{postgres}"\nwebhooks = [{{ url = "http://{receiver.place}/hook", secret = "k" }}]'
         )
         site = site_file(tmp_path, film(tmp_path / "a.mp4", street.crossing(before_s=3)), outputs)
-        with oddsight.watching(site, port=0, recognition=False) as live:
+        with oddsight.watching(site, port=0, speed=0.9, recognition=False) as live:  # No frame is dropped.
             (client := logged_in(live.url)).get("/api/status")
             postgres_server.stop()
             try:

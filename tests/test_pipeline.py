@@ -133,6 +133,7 @@ def assert_same_events(video, monkeypatch):
 @example(rate=0.5, seed=0)
 @example(rate=30, seed=0)
 @given(rate=st.floats(-1, 4.9).map(lambda power: round(2**power, 1)), seed=st.integers(1, 1000))
+@pytest.mark.long
 def test_a_replay_and_a_causal_scan_give_the_same_events_while_learning(tmp_path_factory, street, rate, seed):
     frames, rows = scripted_scene(rate, seed)
     video = film(tmp_path_factory.mktemp("scene") / "scene.mp4", [street.empty] * frames, rate)

@@ -27,6 +27,7 @@ def clips_with(kind, scan):
     return {event.clip for event in scan.events if kind in {finding["kind"] for finding in event.findings}}
 
 
+@pytest.mark.long
 def test_a_scan_tells_real_fights_from_calm_people(data, networks):
     """One fight is clear, one is away from the busiest spot, and in one the detector sees nobody.
 
@@ -45,6 +46,7 @@ def panned(photo, video):
     return film(video, [picture[:height, left : left + width].copy() for left in range(frames)])
 
 
+@pytest.mark.long
 def test_a_scan_finds_real_firearms_and_none_on_unarmed_people(data, networks, tmp_path):
     """The first four photographs of each class. A scan finds three of the firearms."""
     videos = [
@@ -67,6 +69,7 @@ def test_a_crouch_is_no_fall_and_a_lamp_is_no_fire(data, networks, clip):
     assert not oddsight.scan(data / f"field/calm/{clip}.mp4", causal=True).events
 
 
+@pytest.mark.long
 def test_each_stay_at_a_table_is_whole_at_one_frame_a_second(data, networks, tmp_path):
     with Video(data / "indoor/one-by-one.mp4") as video:
         by_second = {int(frame.t): frame.bgr().copy() for frame in video.frames() if frame.t % 1 < 0.05}

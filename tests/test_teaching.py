@@ -42,6 +42,7 @@ def examples(street, tmp_path_factory):
     return folder
 
 
+@pytest.mark.long
 def test_a_taught_action_raises_an_event_beside_a_normality_model(examples, street, walk, tmp_path, cli):
     result = cli("teach", examples, "-o", tmp_path / "taught")
     assert '"accuracy": 1.0' in result.output and "no class is normal" in result.output
@@ -67,11 +68,11 @@ def test_a_taught_action_raises_an_event_beside_a_normality_model(examples, stre
     ("method", "settings"),
     [
         ("cgru", {"binary": True, "augment": 1}),
-        ("cgru", {"temporal": "lstm", "crop": "person", "input": "masked"}),
+        pytest.param("cgru", {"temporal": "lstm", "crop": "person", "input": "masked"}, marks=pytest.mark.long),
         ("cgru", {"temporal": "convlstm", "input": "dino", "sampling": "video"}),
         ("c3d", {"width": 8, "steps": 80, "input": "difference"}),
-        ("ircsn", {}),
-        ("tpn", {"width": 32}),
+        pytest.param("ircsn", {}, marks=pytest.mark.long),
+        pytest.param("tpn", {"width": 32}, marks=pytest.mark.long),
     ],
 )
 def test_each_network_learns_and_still_knows_once_converted(examples, tmp_path, method, settings):
@@ -103,6 +104,7 @@ def test_vgg19_and_kinetics_checkpoints_load_by_their_own_names(tmp_path):
         assert network(torch.zeros(8, 64, 64, 3)).shape == (2,)
 
 
+@pytest.mark.long
 def test_yolo_boxes_tune_the_detector(street, tmp_path):
     for folder in ("images", "labels"):
         (tmp_path / folder).mkdir()

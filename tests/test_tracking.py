@@ -53,7 +53,7 @@ def test_an_empty_scene_runs_the_detector_once_and_raises_nothing(street, tmp_pa
     result = oddsight.scan(path, tmp_path / "out")
     assert len(detections) == 1 and result.tracks.is_empty() and not result.events
     assert result.frames["score"].to_list() == [0] * 60
-    assert "Nothing unusual happened" in result.report.read_text()
+    assert "Nothing unusual was found" in result.report.read_text()
 
 
 def test_someone_who_stops_stays_and_a_statue_never_appears(street, tmp_path):

@@ -122,7 +122,7 @@ def test_drawing_a_zone_saves_it_and_a_bad_one_changes_nothing(live, page):
     watching, _, client, site = live
     opened(page, live, "cameras")
     page.locator("#edited").select_option("now")
-    page.wait_for_function("() => document.querySelector('#backdrop').naturalWidth > 0")
+    page.wait_for_function("() => document.querySelector('#backdrop').currentSrc.includes('camera=now')")
 
     def draw(*corners):
         page.get_by_role("button", name="New zone").click()

@@ -103,7 +103,7 @@ class Searcher:
         passes = index.passing(query.conditions) & (index["id"] >= self._oldest_id)
         if query.is_ranked or query.conditions.colour:
             private = [code for name, code in index.codes.items() if not self._source.keeps_crops(name)]
-            passes &= index["is_described"] & ~np.isin(index["camera"], private, kind="table")
+            passes &= index["is_described"] & ~np.isin(index["camera"], private)
         return passes
 
     def _row_of(self, sighting: int) -> int:

@@ -16,6 +16,8 @@ from oddsight.web import events_api, playback_api, search_api, security, setup_a
 from oddsight.web.dependencies import Services
 
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
+_NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
+"""FastAPI would hand each request to whatever OpenTelemetry the process or its environment has set up."""
 _FOR_THE_LOGIN = ("login.js", "dom.js", "api.js", "app.css", "style.css")
 
 
@@ -34,7 +36,7 @@ def _file(name: str) -> Response:
 
 def application(services: Services) -> FastAPI:
     # FastAPI's own pages of documentation load scripts from a CDN.
-    app = FastAPI(title="Oddsight", docs_url=None, redoc_url=None, openapi_url=None)
+    app = FastAPI(title="Oddsight", docs_url=None, redoc_url=None, openapi_url=None, telemetry=_NO_TELEMETRY)
     watcher = services.watcher
     app.state.services, app.state.tries = services, security.Tries()
     app.add_middleware(security.Guard)
