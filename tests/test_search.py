@@ -86,6 +86,7 @@ def test_tracks_are_filtered_by_class_direction_time_and_where_their_feet_went()
         ({"camera": "none"}, []),
     ):
         assert index["id"][index.passing(Conditions(**wanted))].tolist() == ids
+    assert index.may_be_of_same_class(0, np.arange(4)).tolist() == [True, True, False, True]
 
 
 def test_travel_times_are_learned_and_two_at_once_are_two_people():
@@ -217,7 +218,7 @@ def test_a_scan_is_searched_by_words_a_picture_and_a_track(street, tmp_path, cli
     assert "is no picture" in cli("search", result, "--like", site).output
     with oddsight.reviewing(result, port=0) as app:
         opened(page, (app, app.first_password.read_text().strip()), "search")
-        page.get_by_label("Words").fill('a person in a red top <img src=x onerror="throw 1">')
+        page.get_by_role("searchbox").fill('a person in a red top <img src=x onerror="throw 1">')
         page.locator("#search").get_by_label("Camera").select_option("door")
         expect(page.locator("#found")).to_have_text("3 tracks, the best matches first.")
         page.get_by_role("button", name="Find elsewhere").first.click()

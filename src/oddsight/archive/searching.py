@@ -81,7 +81,7 @@ class Searcher:
             if query.like is not None:
                 row = self._row_of(query.like)
                 scores += likeness_scores(index, rows, index["identity"][row], self._travel.log_odds(row, rows))
-                scores[rows == row] = -np.inf
+                scores[(rows == row) | ~index.may_be_of_same_class(row, rows)] = -np.inf
             best = _best(scores, offset + limit)[offset:]
             rows, ids = rows[best], index["id"][rows[best]].tolist()
             colours = [COLOURS[index["colour"][row]] if index["is_described"][row] else None for row in rows]

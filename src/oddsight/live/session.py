@@ -133,7 +133,7 @@ class Session:
         self.involved = [track for event in self._open.values() for track in event.tracks]
         self._request_clips()
         self._store_tracks(is_last)
-        self._collect_crops(is_last)
+        self._collect_crops(tracks, is_last)
 
     def abandon(self) -> None:
         """End the open events as they were last reported, because the pipeline has failed."""
@@ -177,10 +177,13 @@ class Session:
         connection, needed_s = self.connection, start_s + self.site.site.watch.before_s
         return self._recorder.excerpt(connection.name, connection.start.timestamp(), (start_s, end_s), needed_s)
 
-    def _collect_crops(self, is_last: bool) -> None:
+    def _collect_crops(self, tracks: Tracks, is_last: bool) -> None:
         assert self.shown
         keeps_crops = self.privacy == "none" and self.site.site.search.crops
-        self._crops.add(*self.shown, keeps_crops)
+        if len(tracks):
+            self._crops.follow(tracks)
+            if keeps_crops and len(self.shown[1]):
+                self._crops.crop(*self.shown)
         if sightings := self._crops.take(self._clip, inf if is_last else self.now_s, keeps_crops):
             self._sink.archive(sightings)
 

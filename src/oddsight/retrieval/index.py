@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from oddsight.core.frame import FAMILY_OF_LABEL, LABELS
 from oddsight.retrieval.colours import COLOURS, main_colours
 from oddsight.retrieval.descriptors import SEMANTIC_LENGTH
 from oddsight.retrieval.metric import PROJECTED_LENGTH, Metric
@@ -97,6 +98,12 @@ class Index:
             self[name][rows] = descriptors[name]
         self["identity"][rows] = metric.projected(descriptors, self["camera"][rows])
         self["colour"][rows], self["is_described"][rows] = main_colours(descriptors["colours"]), True
+
+    def may_be_of_same_class(self, row: int, others: np.ndarray) -> np.ndarray:
+        """Detectors confuse classes within a family, and a track with no known class may be anything."""
+        families = np.array([FAMILY_OF_LABEL[LABELS.index(name)] if name in LABELS else -1 for name in self.codes])
+        own, theirs = families[self["label"][row]], families[self["label"][others]]
+        return (theirs == own) | (theirs < 0) | (own < 0)
 
     def passing(self, wanted: Conditions) -> np.ndarray:
         """For each row."""

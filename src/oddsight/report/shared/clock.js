@@ -23,7 +23,7 @@ export function elapsed(seconds) {
   return minutes >= 60 ? `${Math.floor(minutes / 60)}:${two(minutes)}:${two(whole)}` : `${minutes}:${two(whole)}`;
 }
 
-export const duration = (seconds) => (seconds < 90 ? `${Math.max(Math.round(seconds), 1)} s` : seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`);
+export const duration = (seconds) => (seconds < 90 ? `${Math.max(Math.round(seconds), 1)}\u00a0s` : seconds < 5400 ? `${Math.round(seconds / 60)}\u00a0min` : `${(seconds / 3600).toFixed(1)}\u00a0h`);
 export const when = (time, parts = { dateStyle: "medium", timeStyle: "medium" }) => (isDated(time) ? formatted(time, parts) : elapsed(time));
 
 // As a date field has it: 2026-03-01T23:38:00. Swedish is the locale that writes it so.
