@@ -120,13 +120,14 @@ def delay(options, scratch):
         text += "".join(f'[cameras.{at}]\nsource = "{server.address(at)}"\n{_DOOR}\n' for at in range(8))
         broker.subscribe()
         with WatchProcess(site(scratch, text)) as watch:
-            watch.client()
-            entered_s = []
+            client, entered_s = watch.client(), []
             for at in range(8):
                 server.feed(video, at)
                 entered_s.append(time.time() + _ENTERING_S)
                 time.sleep(26 / 8)
             time.sleep(17 * 26)
+            health = client.get("/api/status").json()["cameras"]
+    common.row("Frames dropped, of all", *(sum(one[key] for one in health) for key in ("dropped_frames", "frames")))
     heard = [(t, json.loads(payload)) for t, topic, payload in broker.heard if topic == "oddsight/events"]
     entries = [
         (t, int(one["event"]["camera"])) for t, one in heard if (one["type"], one["event"]["zone"]) == ("new", "door")

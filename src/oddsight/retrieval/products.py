@@ -1,13 +1,15 @@
 """The products of many vectors of bytes with one query. NumPy would first copy them all as floats."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
 lazy import numba
 
 SCALE = 127.0
-_FEW_ROWS = 50_000
+_FEW_ROWS = 20_000
 """Up to here, NumPy is done before Numba has compiled."""
 
 
@@ -18,7 +20,12 @@ def quantised(units: np.ndarray, gain: float) -> np.ndarray:
 
 def products(vectors: np.ndarray, rows: np.ndarray, query: np.ndarray) -> np.ndarray:
     query = query.astype(np.float32)
-    return vectors[rows] @ query if len(rows) <= _FEW_ROWS else _compiled()(vectors, rows, query)
+    if len(rows) <= _FEW_ROWS:
+        return vectors[rows] @ query
+    multiply, threads = _compiled(), os.process_cpu_count() or 1
+    with ThreadPoolExecutor(threads) as pool:
+        parts = pool.map(lambda some: multiply(vectors, some, query), np.array_split(rows, threads))
+        return np.concatenate(list(parts))
 
 
 @cache

@@ -13,6 +13,7 @@ _BANDWIDTH = 0.35
 _UNUSUAL_SHARE, _RANGE = 0.3, 14.0
 _OVERLAP_S = 1.0
 _MOST_ODDS = 2.5
+_UNRELATED_S = 86_400.0
 
 
 def _scaled(apart_s: np.ndarray) -> np.ndarray:
@@ -26,6 +27,12 @@ class TravelTimes:
 
     def log_odds(self, row: int, others: np.ndarray) -> np.ndarray:
         """That each of the others is the same person, going by time alone. Two at once in one view are two people."""
+        starts_s, odds = self._index["start_s"], np.zeros(len(others), np.float32)
+        related = np.flatnonzero(np.abs(starts_s[others] - starts_s[row]) < _UNRELATED_S)
+        odds[related] = self._related_log_odds(row, others[related])
+        return odds
+
+    def _related_log_odds(self, row: int, others: np.ndarray) -> np.ndarray:
         index = self._index
         cameras, apart_s = index["camera"][others], index["start_s"][others] - index["start_s"][row]
         # Until matches show otherwise, someone who is seen soon is a little likelier.
