@@ -14,7 +14,7 @@ import numpy as np
 from oddsight.analysers.trajectory import Model
 from oddsight.core.errors import SettingError
 from oddsight.core.frame import Size
-from oddsight.core.tracks import Clip, confirmed
+from oddsight.core.tracks import Clip
 from oddsight.detection.motion import MotionResult, SkippedFrame
 from oddsight.formats.site_file import SiteFile
 from oddsight.formats.site_scaling import fitted_to, without_drawing
@@ -225,11 +225,7 @@ class Camera:
         if self.feed.is_replay:
             return LIVE.analyse_replay_every_s
         entry = self.site.site.cameras[self.name]
-        if not (entry.zones or entry.lines):
-            return LIVE.analyse_every_s
-        has_company = self.session and self.session.shown and len(confirmed(self.session.shown[1]))
-        is_early = has_company and self._lag_s < LIVE.analyse_company_every_s
-        return LIVE.analyse_company_every_s if is_early else LIVE.analyse_rules_every_s
+        return LIVE.analyse_rules_every_s if entry.zones or entry.lines else LIVE.analyse_every_s
 
     def _start_session(self, connection: Connection, start_s: float) -> Session:
         # After a failure the track ids begin again, so it is another clip.

@@ -15,8 +15,6 @@ class LiveSettings:
     """How often the tracks go through the analysers. Each time has a fixed cost."""
     analyse_rules_every_s: float = 0.25
     """The same for a camera with zones or lines."""
-    analyse_company_every_s: float = 0.09
-    """And while someone is in its view, if its frames do not have to wait."""
     analyse_replay_every_s: float = 2.0
     """The same for a file that is replayed at another speed."""
     idle_busy_share: float = 0.4
