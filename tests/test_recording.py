@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from scenes import moving_pattern
 
+from oddsight.core.site import Site
 from oddsight.core.watch_settings import Watch
 from oddsight.formats.site_file import parse_site
 from oddsight.formats.video import Video
@@ -51,7 +52,8 @@ def recorded(state, path, mode="events"):
 
 def camera_of(recorder):
     registry = SimpleNamespace(is_due_for_saving=False)
-    return SimpleNamespace(name="a", recorder=recorder, is_private=False, registry=registry)
+    site = SimpleNamespace(site=Site())
+    return SimpleNamespace(name="a", recorder=recorder, is_private=False, registry=registry, site=site)
 
 
 def store_event(state, start_s, end_s):

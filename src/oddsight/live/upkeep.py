@@ -86,9 +86,8 @@ class Upkeep:
     def _erase_forbidden_crops(self, camera: Camera) -> None:
         if not camera.is_private and camera.site.site.search.crops:
             self._erased_s.pop(camera.name, None)
-        elif (
-            time.monotonic() - self._erased_s.get(camera.name, -inf) > _TIDY_EVERY_S
-        ):  # Some may have been on their way.
+        elif time.monotonic() - self._erased_s.get(camera.name, -inf) > _TIDY_EVERY_S:
+            # Again and again, since some may have been on their way.
             erase_crops(self._state.database, camera.name)
             self._erased_s[camera.name] = time.monotonic()
 
