@@ -37,10 +37,12 @@ def hours_of(watched: Iterable[Span], zone: ZoneInfo) -> dict[int, float]:
 
 def hourly(passages: pl.DataFrame, hours: dict[int, float], lines: Iterable[str], zones: Iterable[str]) -> pl.DataFrame:
     """A stay counts in the hour in which it begins, and adds to `present_s` in each that it lasts into."""
+    if not hours:
+        return pl.DataFrame(schema=HOURLY)
     starts_s = np.array(sorted(hours), np.int64)
     frame = pl.DataFrame({"hour_s": starts_s, "watched_s": [float(hours[one]) for one in starts_s.tolist()]})
     times_s = passages["time_s"].to_numpy()
-    hour_s = starts_s[np.maximum(np.searchsorted(starts_s, times_s, side="right") - 1, 0)] if hours else times_s
+    hour_s = starts_s[np.maximum(np.searchsorted(starts_s, times_s, side="right") - 1, 0)]
     placed = passages.with_columns(hour_s=pl.Series(hour_s, dtype=pl.Int64))
     placed = placed.filter((pl.col("time_s") - pl.col("hour_s")).is_between(0, HOUR_S, closed="left"))
     tables = [pl.DataFrame(schema=HOURLY)]
