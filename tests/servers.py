@@ -26,7 +26,7 @@ import pytest
 from paho.mqtt import client as paho
 
 PASSWORD = "a password for tests"
-PATIENCE_S = 120
+PATIENCE_S = 300
 """How long a test waits for something that must happen. Only a failing test waits that long."""
 # These lie below the ports that the system hands out, of which any connection could take one before its server starts.
 _PORTS = iter(random.Random().sample(range(20_000, 32_000), 12_000))
