@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 from scenes import DOOR, film
-from servers import logged_in, until
+from servers import PATIENCE_S, logged_in, until
 
 import oddsight
 
@@ -103,7 +103,7 @@ def test_reviewing_from_the_keyboard_and_exporting(live, page):
     expect(page.locator("#detail .where")).to_contain_text(NAME)
     page.wait_for_function("() => document.querySelector('#detail video').currentTime > 0")
     page.get_by_label("Why").select_option(label="Where it looked, outlined")
-    page.wait_for_function("() => document.querySelector('#why video')?.currentTime > 0")
+    page.wait_for_function("() => document.querySelector('#why video')?.currentTime > 0", timeout=1000 * PATIENCE_S)
     expect(page.locator("#why video")).to_be_in_viewport(ratio=1)
     for key in "cdud":
         page.keyboard.press(key)
