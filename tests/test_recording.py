@@ -1,5 +1,6 @@
 """Streams are copied to disk, and the footage around events is kept."""
 
+import threading
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -10,19 +11,23 @@ import av
 import numpy as np
 import pytest
 from scenes import moving_pattern
+from servers import until
 
 from oddsight.core.site import Site
+from oddsight.core.tracks import NOBODY, Clip
 from oddsight.core.watch_settings import Watch
 from oddsight.formats.site_file import parse_site
 from oddsight.formats.video import Video
+from oddsight.live.archiver import Archiver
 from oddsight.live.health import camera_event
 from oddsight.live.upkeep import Upkeep
 from oddsight.recording import recorder as recorders
-from oddsight.recording.evidence import write_evidence
+from oddsight.recording.evidence import ClipRequest, write_evidence
 from oddsight.recording.recorder import Recorder
 from oddsight.store.events import Events
-from oddsight.store.rows import Entry
+from oddsight.store.rows import Entry, Stretch
 from oddsight.store.state import State
+from oddsight.store.tracks import watched_spans_s
 
 ORIGIN_S = 1_800_000_000.0
 
@@ -137,3 +142,16 @@ def test_a_store_that_fails_drops_no_footage_and_is_reported(state, quarter_hour
     tidying.run_once([camera], Watch())
     assert {part for part, _ in tidying.problems} == {"recording", "retention"}
     assert len(list(state.recordings.rglob("*.mkv"))) == 90
+
+
+def test_tracks_are_stored_while_a_clip_is_still_being_written(state, monkeypatch):
+    may_finish = threading.Event()
+    monkeypatch.setattr(Archiver, "_write_clip", lambda *_: may_finish.wait())
+    for thread in (archiver := Archiver(state)).threads:
+        thread.start()
+    clip = Clip("a", "c", np.zeros(1), datetime.fromtimestamp(ORIGIN_S, UTC), (32, 24))
+    archiver.add(ClipRequest(None, None, clip.size, 0, 5, NOBODY, "none"))
+    archiver.add(Stretch(clip, (0, 0.0), (50, 5.0), []))
+    assert until(lambda: watched_spans_s(state.database, "a", 0, np.inf)) == [(ORIGIN_S, ORIGIN_S + 5)]
+    may_finish.set()
+    archiver.stop()

@@ -1,4 +1,4 @@
-"""Writes clips and tracks in a thread of its own, at a low priority."""
+"""Writes clips, tracks and crops in threads of their own."""
 
 import logging
 import queue
@@ -26,10 +26,14 @@ log = logging.getLogger(__name__)
 class Archiver:
     def __init__(self, state: State) -> None:
         self._state, self._events = state, Events(state.database, state.node)
-        self._waiting: queue.Queue[Archived | None] = queue.Queue(_MOST_WAITING)
+        # Tracks must not wait for clips, which on a busy machine take longer than a stop allows.
+        self._clips, self._rows = (queue.Queue[Archived | None](_MOST_WAITING) for _ in range(2))
         self.skipped_clips = 0
         self._problems: dict[type, str] = {}
-        self.thread = threading.Thread(target=self._run, name="archive", daemon=True)
+        self.threads = [
+            threading.Thread(target=self._write_all, args=[self._rows], name="archive-tracks", daemon=True),
+            threading.Thread(target=self._write_clips, name="archive-clips", daemon=True),
+        ]
 
     @property
     def problem(self) -> str:
@@ -37,19 +41,23 @@ class Archiver:
 
     def add(self, work: Archived) -> None:
         try:
-            self._waiting.put_nowait(work)
+            (self._clips if isinstance(work, ClipRequest) else self._rows).put_nowait(work)
         except queue.Full:
-            self.skipped_clips += 1
-            self._problems[type(work)] = "Clips and tracks come faster than they can be written"
+            self.skipped_clips += isinstance(work, ClipRequest)
+            self._problems[type(work)] = f"{_NAMES[type(work)]} come faster than they can be written"
 
     def stop(self) -> None:
         """Once all that is waiting has been written."""
-        self._waiting.put(None)
+        self._rows.put(None)
+        self._clips.put(None)
 
-    def _run(self) -> None:
+    def _write_clips(self) -> None:
         housekeeping.yield_to_analysis()
+        self._write_all(self._clips)
+
+    def _write_all(self, waiting: queue.Queue[Archived | None]) -> None:
         state = self._state
-        while (work := self._waiting.get()) is not None:
+        while (work := waiting.get()) is not None:
             try:
                 if not has_room(state.clips if isinstance(work, ClipRequest) else state.folder):
                     raise OSError("the disk is nearly full")

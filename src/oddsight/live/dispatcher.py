@@ -52,7 +52,7 @@ class EventDispatcher:
         self._pictures_lock = threading.Lock()
         self._armed_from_s = self._tried_s = 0.0
         self.store_problem, self.events = "", 0
-        self._threads = [threading.Thread(target=self._run, name="dispatch", daemon=True), self.archiver.thread]
+        self._threads = [threading.Thread(target=self._run, name="dispatch", daemon=True), *self.archiver.threads]
 
     def start(self) -> None:
         for entry in self._events.left_open():  # The process was killed during them.
