@@ -35,8 +35,9 @@ def field_fifth(options, scratch):
 
 def pets(options, scratch):
     metrics = video_accuracy.tracking_metrics(options.data / "pets2009/s2l1.mp4", scratch)
-    held("pets2009/s2l1, AVX2, MOTA", metrics["mota"])
-    held("pets2009/s2l1, AVX2, IDF1", metrics["idf1"])
+    # Each processor rounds in its own way, which changes the key frames, and who is who behind the sign.
+    held("pets2009/s2l1, AVX2, MOTA", metrics["mota"], tolerance=0.02)
+    held("pets2009/s2l1, AVX2, IDF1", metrics["idf1"], tolerance=0.02)
 
 
 def avenue(options, scratch):

@@ -38,7 +38,7 @@ def test_the_timeline_leads_to_a_clip_that_plays(sprint, tmp_path, page):
     page.goto(result.report.as_uri())
     page.locator(".timeline .mark").click()
     assert result.events[0].reason in page.inner_text(".card.chosen")
-    page.wait_for_function("document.querySelector('.chosen video').currentTime > 0.2")
+    page.wait_for_function("document.querySelector('.chosen video')?.currentTime > 0.2")
     assert page.evaluate("document.querySelector('.camera img').naturalWidth") == 720
     assert "fire, firearms" in page.inner_text("#sought p >> nth=0")
 

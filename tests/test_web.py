@@ -101,7 +101,7 @@ def test_reviewing_from_the_keyboard_and_exporting(live, page):
     opened(page, live, "events")
     expect(page.locator("#queue li")).to_have_count(2)
     expect(page.locator("#detail .where")).to_contain_text(NAME)
-    page.wait_for_function("() => document.querySelector('#detail video').currentTime > 0")
+    page.wait_for_function("() => document.querySelector('#detail video')?.currentTime > 0")
     page.get_by_label("Why").select_option(label="Where it looked, outlined")
     page.wait_for_function("() => document.querySelector('#why video')?.currentTime > 0", timeout=1000 * PATIENCE_S)
     expect(page.locator("#why video")).to_be_in_viewport(ratio=1)
