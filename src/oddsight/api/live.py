@@ -91,6 +91,8 @@ def watching(
         file = read_site(_NEW_SITE if site is None else Path(site))
         watcher = Watcher(file, networks_from(choices), zone_named(file.site.timezone), speed, recognition)
         listener.inform("Loading the networks. The first time, that takes some minutes.")
+        if recognition:
+            watcher.networks.encoders.convert_for_search()
         with watcher:
             services = Services(SiteSource(lambda: watcher.site, watcher.state), watcher.networks, watcher)
             if recognition or saved(services.source):  # Or else with the first search, since it needs SigLIP.

@@ -1,14 +1,18 @@
 """SigLIP (Zhai et al. 2023) in PyTorch: its picture encoder as a part that can be converted, and its phrases."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cv2
 import nncf
 import numpy as np
 import torch
 import transformers
 from torch import Tensor, nn
 
+from oddsight.networks.calibration import calibration_pictures
 from oddsight.networks.conversion import Normalise, Part, Parts, loading, quietly
 
 
@@ -27,6 +31,26 @@ def siglip(source: Path) -> Parts:
     shape = [1, model.config.image_size, model.config.image_size, 3]
     encoder = _PictureEncoder(model.requires_grad_(False), Normalise(preprocessing))
     return Parts({"encoder": Part(encoder, (torch.zeros(shape, dtype=torch.uint8),), [shape], nncf.compress_weights)})
+
+
+def siglip_crops(source: Path) -> Parts:
+    """Wholly in int8, which is over twice as fast. That is exact enough to rank crops, but not for a threshold."""
+    part = siglip(source).parts["encoder"]
+    size = part.shapes[0][1:3]
+    # A person's crop is small, and is enlarged.
+    crops = [cv2.resize(one[:128, :64], size, interpolation=cv2.INTER_CUBIC)[None] for one in calibration_pictures()]
+    return Parts({"encoder": replace(part, shrink=partial(_in_int8, crops))})
+
+
+def _in_int8(inputs: list[np.ndarray], encoder: Any) -> Any:
+    smoothing = nncf.AdvancedSmoothQuantParameters(matmul=0.5)
+    return nncf.quantize(
+        encoder,
+        nncf.Dataset(inputs),
+        subset_size=len(inputs),
+        model_type=nncf.ModelType.TRANSFORMER,
+        advanced_parameters=nncf.AdvancedQuantizationParameters(smooth_quant_alphas=smoothing),
+    )
 
 
 class _TextEncoder(nn.Module):

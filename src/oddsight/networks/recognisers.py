@@ -15,13 +15,19 @@ class Encoders:
         self.device = device
         self.clips = runtime.Pretrained(catalogue.CLIPS.name, "oddsight.networks.vision_language:xclip", device)
         self.objects = runtime.Pretrained(catalogue.OBJECTS.name, "oddsight.networks.vision_language:owlvit", device)
-        self.pictures = runtime.Pretrained(catalogue.PICTURES.name, "oddsight.networks.convert_siglip:siglip", device)
-        self.texts = runtime.Pretrained(
-            catalogue.PICTURES.name, "oddsight.networks.convert_siglip:siglip_texts", device
+        self.pictures, self.crops, self.texts = (
+            runtime.Pretrained(catalogue.PICTURES.name, f"oddsight.networks.convert_siglip:{recipe}", device)
+            for recipe in ("siglip", "siglip_crops", "siglip_texts")
         )
         self.attention = runtime.Pretrained(
             catalogue.ATTENTION.name, "oddsight.networks.convert_attention:dino", device
         )
+
+    def convert_for_search(self) -> None:
+        """Converting takes the processor for a minute, which cameras that are being watched cannot spare."""
+        if self.device == "cpu":
+            self.crops.converted()
+            self.texts.converted()
 
 
 @lru_cache(256)

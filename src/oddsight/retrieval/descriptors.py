@@ -11,7 +11,7 @@ from oddsight.retrieval.encoders import ReidNetwork, crop_vector
 from oddsight.retrieval.products import quantised
 
 SEMANTIC_LENGTH, SEMANTIC_GAIN, APPEARANCE_GAIN = 768, 1.5, 3.0
-_VERSION = 1
+_VERSION = 2
 """Raise it when descriptors change, so that they are made again from the crops."""
 
 

@@ -18,7 +18,7 @@ _IMAGENET_MEAN, _IMAGENET_STD = np.array([0.485, 0.456, 0.406]), np.array([0.229
 def crop_vector(encoders: Encoders, bgr: np.ndarray) -> np.ndarray:
     """It is stretched over the whole square. With half the patches SigLIP no longer sees a backpack."""
     rgb = cv2.resize(bgr[..., ::-1], (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_CUBIC)
-    return encoders.pictures.loaded.parts["encoder"](rgb[None])[0][0].copy()
+    return encoders.crops.loaded.parts["encoder"](rgb[None])[0][0].copy()
 
 
 def text_vector(encoders: Encoders, text: str) -> np.ndarray:
