@@ -25,7 +25,7 @@ test-slow: test-tools
 test-long: test-tools
 	$(BIN)/pytest -q $(PARALLEL) -m long
 
-# Both tiers again, on the oldest releases that pyproject.toml allows.
+# Every tier again, on the oldest releases that pyproject.toml allows.
 test-floors: test-tools
 	sed -nE 's/^(    |cluster = \[)"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\2==\4/p' pyproject.toml >build/floors.txt
 	$(PYTHON) -m venv build/floors

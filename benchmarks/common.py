@@ -56,6 +56,11 @@ def oddsight_command(scratch, *arguments, keep=()):
     return measure(sys.executable, "-m", "oddsight", *arguments, env=os.environ | {"ODDSIGHT_CACHE": str(cache)})
 
 
+def resident_mb(process, parts=("VmRSS",)):
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
+    return sum(int(status[part].split()[0]) for part in parts) * 1024 / 1e6
+
+
 def every_row(labels, scratch):
     """A copy of MOT labels in which the rows flagged as optional count too."""
     copy = Path(scratch) / labels.name

@@ -67,11 +67,6 @@ def cpu_s(process):
     return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / 100
 
 
-def resident_mb(process, parts=("VmRSS",)):
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
-    return sum(int(status[part].split()[0]) for part in parts) * 1024 / 1e6
-
-
 def cameras(options, scratch):
     """The last camera shows someone who steps into a zone every 26 s. Delays count from the start of its ffmpeg."""
     street = scenes.Street(options.data / "pets2009/s2l1.mp4")
@@ -103,7 +98,7 @@ def cameras(options, scratch):
                 ]
                 delays_s = sorted(round(t - entries_s[bisect.bisect(entries_s, t) - 1], 2) for t in heard_s)
                 dropped, frames = (sum(one[key] for one in health) for key in ("dropped_frames", "frames"))
-                cost = f"{cores:.2f} cores", f"{resident_mb(watch.process):.0f} MB"
+                cost = f"{cores:.2f} cores", f"{common.resident_mb(watch.process):.0f} MB"
                 common.row(
                     f"{count} cameras",
                     f"{dropped} of {frames} frames dropped, {early} in the first 10 s",
@@ -134,7 +129,9 @@ def delay(options, scratch):
     ]
     delays_s = [(t - entered_s[camera] + 1) % 26 - 1 for t, camera in entries if t > entered_s[camera] + 20]
     for some in (delays_s, delays_s[4 * 8 :]):  # All, and those from each camera's sixth walker on.
-        common.row(f"{len(some)} entries", "median, 95th percentile, most", *np.percentile(some, [50, 95, 100]))
+        common.row(
+            f"{len(some)} entries", "median, 95th percentile, most", *np.percentile(some or [np.nan], [50, 95, 100])
+        )
 
 
 def recording(options, scratch):
@@ -270,7 +267,7 @@ def memory(options, scratch):
         client, sizes_mb, started_s = watch.client(), [], time.time()
         while client.get("/api/status").json()["cameras"][0]["state"] != "finished":
             # The system may drop the pages of mapped files, or swap others out, and neither is a change.
-            sizes_mb.append(resident_mb(watch.process, ("RssAnon", "VmSwap")))
+            sizes_mb.append(common.resident_mb(watch.process, ("RssAnon", "VmSwap")))
             time.sleep(1)
     medians = [f"{statistics.median(part):.0f}" for part in np.array_split(sizes_mb, 8)]
     common.row(f"{options.hours} hours in {time.time() - started_s:.0f} s", "MB in each eighth", *medians)

@@ -136,10 +136,7 @@ def million(options, scratch):
             "a picture": lambda at: {"picture": picture},
         }.items():
             common.row(name, f"{1000 * statistics.median(asked_s(**form_of(at)) for at in range(7)):.0f} ms")
-        status = Path(f"/proc/{server.pid}/status").read_text()
-        common.row(
-            *(" ".join(line.split()) for line in status.splitlines() if line.startswith(("VmHWM", "VmRSS", "RssAnon")))
-        )
+        common.row("The most memory", f"{common.resident_mb(server, ['VmHWM']):.0f} MB")
 
 
 def lines(options, scratch):

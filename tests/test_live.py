@@ -18,9 +18,9 @@ from scenes import DOOR, film
 from servers import MediaMtx, Mosquitto, Receiver, WatchProcess, logged_in, until
 
 import oddsight
+from oddsight.detection.scheduler import DetectorScheduler
 from oddsight.formats.streams import Stream, StreamSource
 from oddsight.formats.video import Video
-from oddsight.pipeline.frame_stage import FrameStage
 from oddsight.store import retention
 
 
@@ -224,16 +224,17 @@ def test_privacy_holds_for_pictures_and_clips(tmp_path, crossing, street, monkey
             )
 
 
-def test_overload_drops_frames_rather_than_falling_behind(tmp_path, walk, monkeypatch):
-
-    monkeypatch.setattr(FrameStage, "update", lambda *_: time.sleep(0.25))
+def test_under_overload_each_camera_says_so_and_still_alerts(tmp_path, crossing, monkeypatch):
+    detect = DetectorScheduler.detect
+    monkeypatch.setattr(DetectorScheduler, "detect", lambda *arguments: time.sleep(1) or detect(*arguments))
     (site := tmp_path / "site.toml").write_text(
-        "".join(f'cameras.c{n} = {{ source = "{walk}", loop = true }}\n' for n in range(4))
+        "".join(f'[cameras.{name}]\nsource = "{crossing}"\nloop = true\n{DOOR.format(name)}\n' for name in "abc")
     )
+    monkeypatch.setenv("ODDSIGHT_ADMIN_PASSWORD", servers.PASSWORD)
     with oddsight.watching(site, port=0, recognition=False, pose=False) as live:
-        cameras = live.watcher.cameras.values()
-        until(lambda: all(camera.health()["overloaded"] and camera.analysed > 8 for camera in cameras))
-        assert max(camera.analysed for camera in cameras) < 4 * min(camera.analysed for camera in cameras)
+        client = logged_in(live.url)
+        until(lambda: 'oddsight_camera_overloaded{camera="a"} 1.0' in client.get("/metrics").text)
+        until(lambda: {event["camera"] for event in listed(client, kind="zone-entry")} == set("abc"))
 
 
 def test_motion_jpeg_over_http_is_timed_as_it_arrives(crossing):

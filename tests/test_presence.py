@@ -1,5 +1,7 @@
 """Whoever is there has a track: still, cut off, on their side, or of no known class."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import polars as pl
@@ -9,7 +11,9 @@ from hypothesis import strategies as st
 from scenes import DOOR, film
 
 import oddsight
-from oddsight.core.frame import LABELS
+from oddsight.api.options import networks_from
+from oddsight.core.frame import LABELS, Frame
+from oddsight.detection.motion import MotionGate
 from oddsight.geometry import boxes
 from oddsight.tracking.target import Target
 
@@ -98,3 +102,14 @@ def test_a_turned_box_holds_the_same_pixels(turns, x, y):
     picture[y : y + 5, x : x + 9] = 1
     x1, y1, x2, y2 = boxes.turned(np.array([[x, y, x + 9, y + 5]]), (40, 30), turns)[0]
     assert np.rot90(picture, turns)[y1:y2, x1:x2].sum() == 45 == (x2 - x1) * (y2 - y1)
+
+
+def test_flow_carries_a_walker_through_late_frames_which_get_no_detector(street):
+    networks, size = networks_from({"pose": False}), street.empty.shape[1::-1]
+    tracker, gate = networks.tracker(size), MotionGate(size)
+    for index, picture in enumerate([street.empty] * 5 + [street.with_people((200 + 8 * at, 400)) for at in range(46)]):
+        tracker.update(replace(gate.update(Frame.of_picture(picture, index, index / 10)), is_late=index % 10 != 0))
+    states = tracker.track_states().filter(pl.col("has_track").any().over("track"))
+    assert states["track"].n_unique() == 1 and set(states.filter("observed")["frame"]) <= {10, 20, 30, 40, 50}
+    walked = states.filter(pl.col("frame") >= 20)
+    assert len(walked) == 31 and ((walked["x1"] + walked["x2"]) / 2 - 160 - 8 * walked["frame"]).abs().max() < 20

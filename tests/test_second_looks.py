@@ -56,6 +56,16 @@ def test_a_fire_is_found_at_a_low_frame_rate(rate):
     assert observed(FireRecogniser(sure, None), (lit(110, 1 - index % 2 / 4) for index in range(10)), rate=rate)
 
 
+def test_a_fire_is_found_though_late_frames_get_no_network():
+    looked_s, observations = [], []
+    sure = SimpleNamespace(log_odds=lambda window, region: looked_s.append(window[-1].t) or 6.0)
+    analyser = ActionAnalyser(Context(), [FireRecogniser(sure, None)])
+    for index in range(100):
+        frame = Frame.of_picture(lit(110, 1 - index % 2 / 4 - index / 400), index, index / 10)
+        observations += analyser.update(Chunk(frame.t, [TrackedFrame(frame, is_late=index % 30 != 0)]))
+    assert observations and set(looked_s) == {0, 3, 6, 9}
+
+
 def fall_predictions(stood, down, frames):
     """Someone stands for a second and is then in the box `down`, in that many frames, after which the footage ends."""
     predictions, sure = [], SimpleNamespace(log_odds=lambda window, region: 3.0)

@@ -25,6 +25,8 @@ class TrackedFrame:
     grey: np.ndarray | None = None
     """At any scale, if it is at hand."""
     objects: Objects = field(default_factory=Objects)
+    is_late: bool = False
+    """Live recognition has fallen behind, so the frame is only remembered for the windows of later ones."""
     _flow: tuple[float, np.ndarray] | None = None
 
     @property

@@ -19,6 +19,8 @@ class MotionResult:
     foreground: np.ndarray
     moving: bool
     scene_changed: bool
+    is_late: bool = False
+    """A live camera is catching up, and has a newer frame. Optical flow follows the tracks, and no network runs."""
 
     def foreground_share(self, box: np.ndarray) -> float:
         patch = self.patch(self.foreground, box)

@@ -80,7 +80,7 @@ class Camera:
         self.problem = self._misfit = ""
         self._applied: SiteFile | None = None
         self._is_closed = False
-        self.analysed = self.dropped = 0
+        self.analysed = 0
         self._lag_s = 0.0
         self._rates = FrameRates()
         self._lock = threading.Lock()
@@ -118,7 +118,7 @@ class Camera:
             waiting = [connection.waiting.popleft() for _ in range(len(connection.waiting))]
             try:
                 if waiting:
-                    self._analyse(connection, self._without_late_frames(waiting))
+                    self._analyse(connection, self._with_late_frames_marked(waiting))
                 if is_closed:
                     self._end_session()
             except Exception as error:  # One camera's fault must not stop the others, nor this one for good.
@@ -161,7 +161,7 @@ class Camera:
         self.faults.set("offline", is_silent, f"No picture for {LIVE.offline_after_s:g} s: {cause}")
         reason = f"Its frames cannot be analysed: {problem}" if problem else self._misfit
         self.faults.set("failing", bool(reason), reason)
-        self._rates.add(feed.frames, self.analysed, self.dropped + feed.dropped)
+        self._rates.add(feed.frames, self.analysed, feed.dropped)
 
     @property
     def recording_problem(self) -> str:
@@ -188,21 +188,25 @@ class Camera:
             **self._rates.report(),
             "lag_s": round(self._lag_s, 2),
             "frames": feed.frames,
-            "dropped_frames": self.dropped + feed.dropped,
+            "dropped_frames": feed.dropped,
             "connections": feed.connects,
             "size": session.connection.size if session and session.shown else None,
         }
 
-    def _without_late_frames(
+    def _with_late_frames_marked(
         self, waiting: list[tuple[float, MotionResult | SkippedFrame]]
     ) -> list[MotionResult | SkippedFrame]:
+        """Dropping them would cost more: tracks break across a gap, and the detector must search the whole picture."""
         self._lag_s = time.monotonic() - waiting[0][0]
         items = [item for _, item in waiting]
-        gated = [item for item in items if isinstance(item, MotionResult)]
-        if self.feed.is_replay or self._lag_s <= LIVE.longest_lag_s or len(gated) < 2:
+        if self.feed.is_replay or self._lag_s <= LIVE.late_after_s:
             return items
-        self.dropped += len(gated) - 1
-        return [replace(gated[-1], scene_changed=any(motion.scene_changed for motion in gated))]
+        if self._lag_s > LIVE.overloaded_lag_s:
+            self._rates.note_overload()
+        gated = [(index, item) for index, item in enumerate(items) if isinstance(item, MotionResult)]
+        for index, item in gated[:-1]:
+            items[index] = replace(item, is_late=True)
+        return items
 
     def _analyse(self, connection: Connection, items: list[MotionResult | SkippedFrame]) -> None:
         session = self.session or self._start_session(connection, _time_of(items[0]))

@@ -11,24 +11,24 @@ from oddsight.pipeline.frame_stage import FrameStage
 
 
 class FrameBacklog:
-    """No frame is left out: once they lag too far, the tracker's thread waits and helps."""
+    """No frame is left out. Those that lag too far are marked as late, which makes them cheap."""
 
     def __init__(self, frames: FrameStage, pool: Executor | None) -> None:
         """With no `pool` nothing lags, so that a replay gives the same events every time."""
         self._frames, self._pool, self._lock = frames, pool, threading.Lock()
         self._waiting, self._found = deque[TrackedFrame](), deque[Observation]()
-        self._analysed_s: float | None = None
+        self._newest_s = 0.0
         self._error: Exception | None = None
 
     def add(self, tracked: TrackedFrame) -> None:
+        self._newest_s = tracked.t
         self._waiting.append(tracked)
-        self._analysed_s = tracked.t if self._analysed_s is None else self._analysed_s
-        if not self._pool:
-            return self.finish()
-        self._pool.submit(self._analyse_next)
-        while self._waiting and tracked.t - self._analysed_s > LIVE.longest_backlog_s:
-            self._analyse_next()
-        return None
+        if self._pool:
+            self._pool.submit(self._analyse_next)
+            while len(self._waiting) > LIVE.most_backlog_frames:  # To bound the memory.
+                self._analyse_next()
+        else:
+            self.finish()
 
     def finish(self) -> None:
         """Until the next `add`, no other thread uses the analysers."""
@@ -46,9 +46,9 @@ class FrameBacklog:
             if not self._waiting:
                 return False
             tracked = self._waiting.popleft()
+            tracked.is_late = self._newest_s - tracked.t > LIVE.longest_backlog_s
             try:
                 self._found += self._frames.analyse(tracked)
             except Exception as error:
                 self._error = error
-            self._analysed_s = tracked.t
             return True

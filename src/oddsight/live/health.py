@@ -64,25 +64,29 @@ class _Counts(NamedTuple):
 class FrameRates:
     def __init__(self) -> None:
         self._counts = deque([_Counts(time.monotonic(), 0, 0, 0)])
-        self._dropped_s = -inf
+        self._overloaded_s = -inf
         self._lock = threading.Lock()
+
+    def note_overload(self) -> None:
+        with self._lock:
+            self._overloaded_s = time.monotonic()
 
     def add(self, received: int, analysed: int, dropped: int) -> None:
         """The counts of frames since the start."""
         now_s = time.monotonic()
         with self._lock:
             if dropped > self._counts[-1].dropped:
-                self._dropped_s = now_s
+                self._overloaded_s = now_s
             self._counts.append(_Counts(now_s, received, analysed, dropped))
             while now_s - self._counts[0].at_s > LIVE.rate_over_s:
                 self._counts.popleft()
 
     def report(self) -> dict[str, float | bool]:
         with self._lock:
-            first, last, dropped_s = self._counts[0], self._counts[-1], self._dropped_s
+            first, last, overloaded_s = self._counts[0], self._counts[-1], self._overloaded_s
         span_s = max(last.at_s - first.at_s, 1e-9)
         return {
-            "overloaded": time.monotonic() - dropped_s < LIVE.overloaded_for_s,
+            "overloaded": time.monotonic() - overloaded_s < LIVE.overloaded_for_s,
             "fps": round((last.received - first.received) / span_s, 1),
             "analysed_fps": round((last.analysed - first.analysed) / span_s, 1),
         }

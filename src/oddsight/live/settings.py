@@ -7,10 +7,14 @@ from dataclasses import dataclass
 class LiveSettings:
     """All were set by judgement, to keep the delay of an alert near a second."""
 
-    longest_lag_s: float = 1.5
-    """Frames that have waited longer are dropped for the newest."""
+    late_after_s: float = 0.3
+    """Of frames that have waited longer, only the newest may get the detector."""
+    overloaded_lag_s: float = 1.5
+    """A camera shows as overloaded if its frames wait longer."""
     longest_backlog_s: float = 1.5
-    """How far recognition may lag behind the tracker. It is well within the gap that ends a finding."""
+    """Recognition skips a frame that is further behind the tracker. It is well within the gap that ends a finding."""
+    most_backlog_frames: int = 40
+    """With more frames waiting for recognition, the tracker waits too."""
     analyse_every_s: float = 0.55
     """How often the tracks go through the analysers. Each time has a fixed cost."""
     analyse_rules_every_s: float = 0.25
@@ -22,7 +26,7 @@ class LiveSettings:
     offline_after_s: float = 10.0
     """A stream that is back sooner goes on with its tracks and its open events."""
     overloaded_for_s: float = 10.0
-    """How long a camera shows as overloaded after it has dropped a frame."""
+    """How long a camera shows as overloaded after it has lagged or dropped a frame."""
     rate_over_s: float = 10.0
     """The time over which frame rates are measured."""
     longest_clip_s: float = 20.0

@@ -60,7 +60,7 @@ class Mask:
         )
         grey = None if tracked.grey is None else _painted(tracked.grey, polygons, size)
         objects = tracked.objects[~_inside_any(_feet(tracked.objects.boxes), polygons)]
-        return TrackedFrame(frame, _outside(tracked.people, polygons), tracked.moving, grey, objects)
+        return TrackedFrame(frame, _outside(tracked.people, polygons), tracked.moving, grey, objects, tracked.is_late)
 
     def hides(self, observation: Observation, size: Size) -> bool:
         """Light spills over a zone's edge, so a region that is centred on the zone is of what the zone hides."""

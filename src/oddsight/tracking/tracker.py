@@ -121,6 +121,8 @@ class Tracker:
         if not (motion.moving or self._scene_changed):
             self._quiet_s = motion.frame.t
         self._watch_for_small_motions(motion)
+        if motion.is_late:
+            return
         uncertainty = max((target.uncertainty for target in self._active()), default=0.0)
         if self._key_frames.due(motion, boxes_of(self._visible()), 1.0 if self._scene_changed else uncertainty):
             self._detect(motion)

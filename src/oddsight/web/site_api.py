@@ -161,6 +161,7 @@ class _Metrics(prometheus_client.registry.Collector):
             (GaugeMetricFamily, "up", "Whether it is being watched"),
             (GaugeMetricFamily, "analysed_fps", "Frames looked at in a second"),
             (GaugeMetricFamily, "lag_s", "Seconds that its frames wait"),
+            (GaugeMetricFamily, "overloaded", "Whether it has lately lagged or dropped frames"),
             (GaugeMetricFamily, "learned", "How far it has learned what is normal, from 0 to 1"),
             (CounterMetricFamily, "frames", "Frames received"),
             (CounterMetricFamily, "dropped_frames", "Frames dropped under overload"),

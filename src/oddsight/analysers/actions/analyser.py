@@ -46,7 +46,8 @@ class ActionAnalyser(Analyser):
         for tracked in chunk.frames:
             self._recent.add(tracked)
             self._usual.add(tracked)
-            observations += self._recognise(tracked.t, ending=False)
+            if not tracked.is_late:
+                observations += self._recognise(tracked.t, ending=False)
         if chunk.is_last and len(self._recent):
             observations += self._recognise(chunk.until_s, ending=True)
         return observations

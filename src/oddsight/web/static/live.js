@@ -9,7 +9,7 @@ let enlarged = null;
 export function stateOf(camera) {
   const learning = camera.state === "learning" ? ` ${Math.floor(100 * camera.learned)}%` : "";
   const tone = { watching: "good", learning: "info", connecting: "info", finished: "info" }[camera.state] ?? "critical";
-  return h("span", {}, badge(tone, camera.state + learning), camera.overloaded && badge("warning", `overloaded: ${camera.analysed_fps} fps`));
+  return h("span", {}, badge(tone, camera.state + learning), camera.overloaded && badge("warning", "overloaded"));
 }
 
 function picture(name) {
