@@ -6,11 +6,13 @@ import warnings
 from pathlib import Path
 
 import common
+import polars as pl
 
 import oddsight
 
+SETS = ("shanghaitech-boxes", "hr-shanghaitech", "hr-avenue")
 RUNS = {
-    "density": (("shanghaitech-boxes", "hr-shanghaitech", "hr-avenue"), {"default": {}}),
+    **dict.fromkeys(("density", "speed", "z-score"), (SETS, {"default": {}})),
     "dcmu": (("shanghaitech-boxes",), {"default": {}}),
     "tsgad": (
         ("hr-shanghaitech", "hr-avenue"),
@@ -32,13 +34,23 @@ def scored(folder, model, settings, causal, scratch):
     return scan, oddsight.evaluate(scratch / "frames.parquet", folder / "labels.parquet")
 
 
+def halves(folder, scratch):
+    """Frame AUC of the last scan on the clips for development, which are at even positions, and on the others."""
+    labels = pl.read_parquet(folder / "labels.parquet")
+    for first in (0, 1):
+        clips = sorted(labels["clip"].unique())[first::2]
+        labels.filter(pl.col("clip").is_in(clips)).write_parquet(scratch / "half.parquet")
+        yield oddsight.evaluate(scratch / "frames.parquet", scratch / "half.parquet")["auc_roc"]
+
+
 def figures(folder, model, settings, scratch):
-    """AUC-ROC, AUC-PR, EER, causal AUC-ROC, and AUC-ROC per person where people are labelled."""
+    """AUC-ROC, AUC-PR, EER, AUC-ROC of each half, causal AUC-ROC, and AUC-ROC per person where people are labelled."""
     results = []
     for causal in (False, True):
         scan, metrics = scored(folder, model, settings, causal, scratch)
         results += [metrics[name] for name in (["auc_roc"] if causal else ["auc_roc", "auc_pr", "eer"])]
         if not causal:
+            results += halves(folder, scratch)
             scan.tracks.drop("pose", strict=False).write_parquet(scratch / "tracks.parquet")
     if (people := folder / "person-labels.parquet").is_file():
         results.append(oddsight.evaluate(scratch / "tracks.parquet", people)["auc_roc"])
@@ -52,7 +64,9 @@ def main():
     options = arguments.parse_args()
     warnings.filterwarnings("ignore", ".*were left out")
     names, variants = RUNS[options.method]
-    common.row("Set", "Variant", "AUC-ROC", "AUC-PR", "EER", "Causal AUC-ROC", "Per person")
+    common.row(
+        "Set", "Variant", "AUC-ROC", "AUC-PR", "EER", "Development half", "Other half", "Causal AUC-ROC", "Per person"
+    )
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         for name in names:

@@ -93,6 +93,13 @@ def test_an_unseen_camera_is_judged_on_speed_but_not_on_place(tmp_path, model):
     assert "has not seen this camera" in result.report.read_text()
 
 
+def test_a_moved_camera_that_has_learned_little_does_not_outrank_a_runner(tmp_path):
+    model = oddsight.learn(saved(tmp_path / "normal.parquet", crowd(60)), tmp_path / "model")
+    moved = crowd(10, seed=1).with_columns(pl.col("y1", "y2") + 250)
+    scores = scan(tmp_path, moved, RUNNER, model=model).trajectories
+    assert scores["track"][0] == 999 and scores["score"][1] < 2
+
+
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
     runner = walker(999, 9, (30, 320), (280, 0), 2.5, posed=True)
@@ -116,4 +123,5 @@ def test_later_rows_change_no_causal_score(tmp_path_factory, cut_s):
     folder, rows = tmp_path_factory.mktemp("cut"), crowd(8, posed=True)
     before = scan(folder, rows.filter(pl.col("t") < cut_s), causal=True).frames
     after = scan(folder, rows, causal=True).frames
-    assert np.array_equal(before["score"], after["score"][: len(before)])
+    # The last digit of a matrix product depends on how many rows it has.
+    assert np.allclose(before["score"], after["score"][: len(before)], rtol=0, atol=1e-12)

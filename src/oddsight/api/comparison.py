@@ -50,7 +50,7 @@ def compare(
         labels: Says which frames of `test` are anomalous.
         output: A .csv file for the table.
         train: Normal footage or tracks for the methods to learn from.
-        methods: Names of methods, or your own as "module:Class".
+        methods: Names of methods, or your own as "module:Class". "speed" and "z-score" are plain baselines.
         scores: Tables of outside scores, with `frame` and `score`, and `track` if they score each object.
         seeds: How many times each method learns. 3 by default.
         causal: Use no later frame, as a live camera must.

@@ -47,7 +47,8 @@ def learn(
     Args:
         inputs: Videos, folders, track files, track tables, or a site file for its stored tracks.
         output: The model's folder. A model that is there already moves to `previous-model` inside it.
-        method: "density" (the default), "tsgad", "track-vae", "dcmu", or your own as "module:Class".
+        method: "density" (the default), "tsgad", "track-vae", "dcmu", the baselines "speed" and "z-score", or
+            your own as "module:Class".
         model: An earlier model to add to.
         settings: The method's own settings, which docs/methods.md lists.
         seed: The same seed gives the same model. 0 by default.

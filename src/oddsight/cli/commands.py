@@ -257,7 +257,8 @@ def learn(
     inputs: Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The model's folder.")],
     method: Annotated[
-        str | None, Option(help="density, tsgad, track-vae, dcmu, or your module:Class.", show_default="density")
+        str | None,
+        Option(help="density, tsgad, track-vae, dcmu, speed, z-score, or your module:Class.", show_default="density"),
     ] = None,
     model: Annotated[Path | None, Option(help="Go on from this model.")] = None,
     settings: MethodSettings = None,

@@ -35,6 +35,8 @@ METHODS = {
     "tsgad": "oddsight.analysers.trajectory.tsgad.model:Tsgad",
     "track-vae": "oddsight.analysers.trajectory.track_vae.model:TrackVae",
     "dcmu": "oddsight.analysers.trajectory.dcmu.model:Dcmu",
+    "speed": "oddsight.analysers.trajectory.baselines:Speed",
+    "z-score": "oddsight.analysers.trajectory.baselines:ZScore",
 }
 """By name, so that only the method in use is imported."""
 

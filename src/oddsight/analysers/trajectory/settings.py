@@ -7,7 +7,7 @@ from oddsight.learning.holdout import Folds
 
 @dataclass(frozen=True)
 class ScoringSettings:
-    """Each value was chosen by judgement."""
+    """The smoothing was set on the development halves of ShanghaiTech and Avenue, and the rest by judgement."""
 
     passage_s: float = 10.0
     """Chances are counted per passage, which is one object during one stretch of this length."""
@@ -21,15 +21,15 @@ class ScoringSettings:
     assumed_passages_per_day: int = 20_000
     """The least traffic that is assumed for the part of a day that a camera has not been watched yet."""
 
-    track_smoothing_s: float = 1.2
+    track_smoothing_s: float = 1.0
     """The standard deviation of the two-sided smoothing along a track."""
-    frame_smoothing_s: float = 0.5
+    frame_smoothing_s: float = 0.3
     """The same for the scores of frames."""
-    causal_track_memory_s: float = 2.5
+    causal_track_memory_s: float = 5.0
     """With `--causal`, a track's score is at least its mean over this long."""
-    causal_frame_decay_s: float = 0.6
+    causal_frame_decay_s: float = 0.25
     """With `--causal`, a frame's score falls by at most a factor of e in this time."""
-    causal_frame_mean_s: float = 0.8
+    causal_frame_mean_s: float = 0.5
     """That score is then averaged with its mean over this long."""
 
     plugin_holdout: Folds = field(default=Folds(5))

@@ -48,7 +48,8 @@ class FamilyModel:
             motion = MotionModel(samples[~held_out], context.units, pedestrians, context.same_view)
             self._motion_without_fold.append(motion)
             for signal, reading in self.read(samples[held_out], fold).items():
-                np.fmax.at(self._peaks[signal], passage_of_row[held_out], reading.raw)
+                if signal in self._peaks:
+                    np.fmax.at(self._peaks[signal], passage_of_row[held_out], reading.raw)
         self.calibrations = {
             signal: Calibration.fit(peaks[np.isfinite(peaks)], DENSITY.tail_priors[signal])
             for signal, peaks in self._peaks.items()
@@ -62,11 +63,10 @@ class FamilyModel:
         return readings
 
     def outlying_passages(self, anomaly_periods: float) -> np.ndarray:
-        """The ids of those that are outliers in a signal that can raise an alert."""
+        """The ids of those that are outliers in any signal."""
         indices = [
             outliers(np.nan_to_num(peaks), self._periods, anomaly_periods, DENSITY.tail_priors[signal])
             for signal, peaks in self._peaks.items()
-            if signal in DENSITY.alert_shares
         ]
         return self._passages[np.concatenate(indices)]
 

@@ -104,6 +104,20 @@ class Postures:
         far = offsets > np.maximum(DENSITY.posture_alert_heights, DENSITY.posture_alert_spreads * spreads)
         return Reading(raw, far, offsets, spreads, body_parts=np.nan_to_num(parts).astype(int))
 
+    def vigour(self, samples: np.ndarray) -> np.ndarray:
+        """The log of the mean squared z-score of the swings and the velocity. It is 0 where there is no pose.
+
+        The mixture has a component for those who hurry, so it finds less amiss with them than one Gaussian does.
+        """
+        vigour, posed = np.zeros(len(samples)), has_posture(samples) & self.learned
+        for half, mixture in enumerate(self._mixtures):
+            if (rows := posed & HALVES.held_out(samples["object"], half)).any():
+                mean = mixture.weights @ mixture.means
+                variance = mixture.weights @ (mixture.variances + (mixture.means - mean) ** 2)
+                squares = np.nan_to_num((_values(samples[rows]) - mean) ** 2 / variance)
+                vigour[rows] = np.log1p(squares[:, 2 * _POINTS :].mean(axis=1))
+        return vigour
+
 
 def _fit(posed: list[np.ndarray], without_half: int, seed: int) -> Mixture:
     values = np.concatenate([_values(part[~HALVES.held_out(part["object"], without_half)]) for part in posed])

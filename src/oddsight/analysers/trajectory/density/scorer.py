@@ -48,6 +48,8 @@ _BODY_SIGNALS = ("speed", "shape", "jolt")
 """The kinds of these describe only people."""
 _MEASURED_ON_BOX = ("speed", "shape", "jolt", "size", "posture")
 """A box that is cut off or tiny gives no alert in these."""
+_PLACE_SIGNALS = ("place", "size", "heading", "linger", "route")
+"""These hold only while the picture shows each spot where it did."""
 _BAGS = FAMILIES.index(BAGS)
 
 
@@ -70,8 +72,11 @@ class DensityScorer:
         It leaves outliers out of its training, and scores each object with the folds that have not seen it.
         `same_view` is false for a memory of other cameras. Places, hours and classes are then not scored.
         """
-        self._memory = memory
+        self._memory, self._postures = memory, postures
         self._passages = memory.passages
+        # A few passages cover few of the usual places, and the camera may have been moved since.
+        odds = (self._passages / DENSITY.half_trusted_passages) ** 4
+        self._place_trust = 1.0 if suspicious else odds / (1 + odds)
         self._suspicious = suspicious
         self._same_view = same_view
         anomaly_periods = anomaly_periods_for(memory.watched_s) if suspicious else None
@@ -100,32 +105,31 @@ class DensityScorer:
         return threshold_for(self._passages, self._memory.watched_s, alerts_per_day)
 
     def score(self, samples: np.ndarray, paths: RowPaths, alerts_per_day: float) -> Scored:
-        """Each signal's chance is divided by its share, and the score is a soft maximum of their -log10.
+        """A weighted sum of the signals' surprises, as in Fisher's method, since an anomaly shows in several at once.
 
-        So the strangest signal leads, where a sum would drown it in the noise of the others. Irregularity is
-        added on top and raises no alert, since a tracker's jump is irregular too.
+        A signal that alerts raises the score to at least its own.
         """
         scorable = np.isfinite(samples["vx"]) & (families(samples) != _BAGS)
-        squared_odds = np.where(scorable, 1.0, np.nan)
-        irregularity = np.zeros(len(samples))
+        total = np.where(scorable, DENSITY.score_weights["vigour"] * self._postures.vigour(samples), np.nan)
+        least = np.zeros(len(samples))
         evidence = [pl.DataFrame(schema=EVIDENCE)]
         for signal in self._signals(samples, paths, np.flatnonzero(scorable)):
             surprise = np.minimum(signal.surprise, DENSITY.highest_surprise)
-            if signal.name == "irregularity":
-                irregularity[signal.rows] = DENSITY.irregularity_weight * surprise
-                continue
+            trust = self._place_trust if signal.name in _PLACE_SIGNALS else 1.0
             if signal.ranking is None:
-                share = DENSITY.alert_shares[signal.name]
-                squared_odds[signal.rows] += share**2 * (100**surprise - 1)
+                weighted = DENSITY.score_weights[signal.name] * surprise
+                share = DENSITY.alert_shares.get(signal.name)
             else:
-                share = ROUTES.alert_share
-                squared_odds[signal.rows] += ROUTES.share**2 * (
-                    100 ** np.minimum(signal.ranking, DENSITY.highest_surprise) - 1
+                weighted = ROUTES.score_weight * np.clip(
+                    signal.ranking - ROUTES.usual_surprise, 0, DENSITY.highest_surprise
                 )
-            scores = surprise + np.log10(share)
-            if (scores > WORTH_NOTING).any():
-                evidence.append(self._evidence(signal, samples, scores, alerts_per_day))
-        return Scored(np.log10(squared_odds) / 2 + irregularity, pl.concat(evidence))
+                share = ROUTES.alert_share
+            total[signal.rows] += trust * weighted
+            if share and ((scores := surprise + np.log10(share)) > WORTH_NOTING).any():
+                evidence.append(noted := self._evidence(signal, samples, scores, alerts_per_day))
+                alerts = noted.filter("alerting")
+                np.maximum.at(least, alerts["row"].to_numpy(), trust * alerts["score"].to_numpy())
+        return Scored(np.maximum(total, least), pl.concat(evidence))
 
     def _signals(self, samples: np.ndarray, paths: RowPaths, rows: np.ndarray) -> Iterator[_Signal]:
         for family, without_fold, group in self._groups(samples, rows):
@@ -134,7 +138,9 @@ class DensityScorer:
             is_rare = family not in self._families
             model = self._families[self._classes.main_family if is_rare else family]
             for name, reading in model.read(own, without_fold).items():
-                if not (is_rare and name in _BOX_SIGNALS):
+                if name == "irregularity":  # It is in usual speeds, which mean the same at every camera.
+                    yield _Signal(name, group, np.nan_to_num(reading.raw), reading)
+                elif not (is_rare and name in _BOX_SIGNALS):
                     yield _Signal(name, group, model.calibrations[name].surprise(reading.raw), reading)
             if self._same_view:
                 reading = self._hours.read(own, without_fold)

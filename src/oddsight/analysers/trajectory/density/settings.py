@@ -46,9 +46,29 @@ class DensitySettings:
             "size": 0.025,
         }
     )
-    """Each signal's share of the alerts, which is also its weight in the score. They add up to 1."""
-    irregularity_weight: float = 0.5
-    """The share of irregularity's surprise that is added to the score. It was set on the simulated anomalies."""
+    """Each signal's share of the alerts. They add up to 1."""
+    score_weights: dict[str, float] = field(
+        default_factory=lambda: {
+            "irregularity": 1.0,
+            "vigour": 0.5,
+            "posture": 0.5,
+            "place": 0.35,
+            "speed": 0.3,
+            "class": 0.3,
+            "hour": 0.3,
+            "size": 0.25,
+            "shape": 0.15,
+            "jolt": 0.15,
+            "heading": 0.1,
+            "linger": 0.1,
+        }
+    )
+    """Set on the development halves of ShanghaiTech and Avenue, but for class and hour, which those lack.
+
+    With them about a tenth of normal passages reach a score of 1, and a hundredth reach 2.
+    """
+    half_trusted_passages: float = 300
+    """What a model knows of places counts half in the score if it learned from this many. Set on the same halves."""
     highest_surprise: float = 12.0
     """No one signal counts for more."""
     alert_steps: int = 3
@@ -85,7 +105,6 @@ class DensitySettings:
             "size": TailPrior(0.3, 0.8, 10),
             "shape": TailPrior(0.3, 0.8, 10),
             "jolt": TailPrior(0.0, 0.25, 10),
-            "irregularity": TailPrior(0.7, 0.3, 10),
             "linger": TailPrior(0.0, 0.3, 15),
             "posture": TailPrior(0.5, 0.35, 25),
         }
@@ -286,10 +305,12 @@ class DensitySettings:
 
 @dataclass(frozen=True)
 class RouteSettings:
-    """`share` and `whole_extent_share` were set on benchmarks/routes.py, with ShanghaiTech's test clips in view."""
+    """The first two and `whole_extent_share` were set on benchmarks/routes.py, with ShanghaiTech's clips in view."""
 
-    share: float = 0.3
-    """Its weight in the score, beside `alert_shares`. Those signals are tried in every passage, and this one once."""
+    usual_surprise: float = 1.0
+    """Only what a route has beyond this adds to the score."""
+    score_weight: float = 2.0
+    """It is high, since a route is tried once, and the other signals in every passage."""
     alert_share: float = 0.05
     moving_ratio: float = 0.25
     """A sample that is slower than this share of the walking speed adds nothing to a path."""
