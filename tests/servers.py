@@ -50,10 +50,11 @@ def free_port():
 
 def until(condition, within_s=PATIENCE_S):
     """Call `condition` until it gives a true value, and return that."""
-    deadline_s = time.monotonic() + within_s
+    started_s = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline_s, f"it did not happen within {within_s} s"
-        time.sleep(0.05)
+        waited_s = time.monotonic() - started_s
+        assert waited_s < within_s, f"it did not happen within {within_s} s"
+        time.sleep(min(0.05 + waited_s / 20, 0.5))  # Asking takes time from what is being waited for.
     return value
 
 

@@ -8,6 +8,7 @@ import oddsight
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("networks")
 def test_the_demo_ends_with_events_in_metres():
     result = oddsight.scan(ROOT / "build/vtest.avi", site=ROOT / "examples/sample-site.toml", recognition=False)

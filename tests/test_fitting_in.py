@@ -84,7 +84,7 @@ def test_movingpandas_both_ways(walk_tracks):
     assert np.diff(oddsight.track(tracks)["x"]) == pytest.approx([1, 1], abs=0.01)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_fetched_models_serve_a_computer_with_no_internet(tmp_path, cli, process):
     assert "Apache-2.0" in cli("models", "--fetch", tmp_path / "models").output
     offline = os.environ | {

@@ -156,6 +156,7 @@ def test_a_replay_gives_the_events_of_a_causal_scan(tmp_path, street, walk, monk
         oddsight.flows(site, until="2001-01-01")
 
 
+@pytest.mark.long
 def test_a_covered_a_frozen_and_a_turned_camera(tmp_path, street, monkeypatch):
     turned = [np.ascontiguousarray(picture[::-1]) for picture in street.frames[:24]]
     pictures = (

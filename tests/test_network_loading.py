@@ -35,7 +35,7 @@ def model_in(folder, **facts):
     return runtime.Pretrained(str(folder), "recipes:any")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_later_calls_compile_nothing(street, tmp_path, monkeypatch):
     compiled, compile_model = [], runtime._compiled
     monkeypatch.setattr(runtime, "_compiled", lambda *arguments: compiled.append(1) or compile_model(*arguments))

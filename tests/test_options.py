@@ -292,6 +292,7 @@ def test_one_day_of_a_week_is_that_days_count(tmp_path):
         oddsight.flows(week, since="2027-01-01")
 
 
+@pytest.mark.long
 def test_a_window_cuts_joined_videos_and_spares_those_outside(street, tmp_path, monkeypatch):
     for second in (0, 3, 6):
         film(tmp_path / f"v/door_20260301_10000{second}.mp4", street.frames[10 * second : 10 * second + 30])

@@ -145,12 +145,14 @@ def test_a_replay_and_a_causal_scan_give_the_same_events_while_learning(tmp_path
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "rate"), [(0, 0.5), (2, 2), (4, 12)])
+@pytest.mark.parametrize(
+    ("seed", "rate"), [*(pytest.param(*one, marks=pytest.mark.long) for one in [(0, 0.5), (2, 2)]), (4, 12)]
+)
 def test_they_do_so_with_the_real_tracker_too(tmp_path, street, monkeypatch, seed, rate):
     assert_same_events(film(tmp_path / "scene.mp4", random_scene(street, rate, seed), rate), monkeypatch)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_default_live_learner_finds_a_runner_and_no_passer_by(tmp_path, street, monkeypatch):
     def feet(t):
         walkers = [(40 + 60 * (t - 4 * n), 330 + 37 * n % 120) for n in range(7) if t >= 4 * n]
@@ -222,7 +224,7 @@ def test_loitering_timers_go_on_when_the_camera_is_edited(edit):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rate", [2, 5])
+@pytest.mark.parametrize("rate", [2, pytest.param(5, marks=pytest.mark.long)])
 def test_a_fast_replay_keeps_the_footage_around_an_event(tmp_path, street, monkeypatch, rate):
     walk = [street.with_people((x, 400)) for x in np.linspace(330, 470, 4 * rate)]
     video = film(tmp_path / "a.mp4", [street.empty] * 10 * rate + walk + [street.empty] * 90 * rate, rate)

@@ -13,6 +13,7 @@ from scenes import DOOR, film
 import oddsight
 from oddsight.api.options import networks_from
 from oddsight.core.frame import LABELS, Frame
+from oddsight.detection.key_frames import KeyFrames
 from oddsight.detection.motion import MotionGate
 from oddsight.geometry import boxes
 from oddsight.tracking.target import Target
@@ -113,3 +114,13 @@ def test_flow_carries_a_walker_through_late_frames_which_get_no_detector(street)
     assert states["track"].n_unique() == 1 and set(states.filter("observed")["frame"]) <= {10, 20, 30, 40, 50}
     walked = states.filter(pl.col("frame") >= 20)
     assert len(walked) == 31 and ((walked["x1"] + walked["x2"]) / 2 - 160 - 8 * walked["frame"]).abs().max() < 20
+
+
+def test_under_overload_a_sweep_waits_but_the_first_does_not():
+    key_frames, gate, picture = KeyFrames(), MotionGate((64, 48)), np.zeros((48, 64, 3), np.uint8)
+    swept = []
+    for t, is_overloaded in enumerate([True, True, True, False, False]):
+        motion = replace(gate.update(Frame.of_picture(picture, t, t)), is_overloaded=is_overloaded)
+        swept.append(key_frames.is_sweep(motion))
+        key_frames.record(motion, np.empty((0, 4)), was_needed=False)
+    assert swept == [True, False, False, True, False]

@@ -78,6 +78,7 @@ def test_a_fireplace_does_not_hide_a_smaller_fire(street, tmp_path, folder):
     assert (event.camera, event.kind) == ("hall", "fire") and x1 < 660 < x2 and y1 < 220 < y2
 
 
+@pytest.mark.long
 def test_two_falls_of_one_person_minutes_apart_each_have_their_time(street, tmp_path):
     walk = [street.with_fallen((x, 480), 0) for x in np.linspace(300, 420, 8)]
     down = [street.with_fallen((420, 480), degrees) for degrees in np.linspace(0, 88, 4)]

@@ -69,7 +69,7 @@ def test_a_taught_action_raises_an_event_beside_a_normality_model(examples, stre
     [
         ("cgru", {"binary": True, "augment": 1}),
         pytest.param("cgru", {"temporal": "lstm", "crop": "person", "input": "masked"}, marks=pytest.mark.long),
-        ("cgru", {"temporal": "convlstm", "input": "dino", "sampling": "video"}),
+        pytest.param("cgru", {"temporal": "convlstm", "input": "dino", "sampling": "video"}, marks=pytest.mark.long),
         ("c3d", {"width": 8, "steps": 80, "input": "difference"}),
         pytest.param("ircsn", {}, marks=pytest.mark.long),
         pytest.param("tpn", {"width": 32}, marks=pytest.mark.long),

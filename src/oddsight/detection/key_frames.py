@@ -39,17 +39,18 @@ class KeyFrames:
         lately_empty = self._found_empty_s > t - DETECTION.empty_motion_memory_s
         return any(motion.patch(lately_empty, blob).mean() < DETECTION.empty_motion_share for blob in blobs)
 
-    def is_sweep(self, t: float) -> bool:
-        return t >= self._next_sweep_s
+    def is_sweep(self, motion: MotionResult) -> bool:
+        can_wait = motion.is_overloaded and self.last_s > -np.inf
+        return motion.frame.t >= self._next_sweep_s and not can_wait
 
     def record(self, motion: MotionResult, tracked: np.ndarray, was_needed: bool) -> None:
         """The detector has run on this frame, and `tracked` are the boxes of the tracks after it."""
         t = motion.frame.t
         self._budget = self._budget_at(t) - (DETECTION.needed_key_frame_cost if was_needed else 1)
-        self.last_s = t
-        if self.is_sweep(t):
+        if self.is_sweep(motion):
             self._next_sweep_s = t + self._sweep_gap_s
             self._sweep_gap_s = min(3 * self._sweep_gap_s, DETECTION.longest_sweep_gap_s)
+        self.last_s = t
         for blob in motion.motion_apart_from(tracked):
             motion.patch(self._found_empty_s, blob)[:] = t
 

@@ -21,6 +21,8 @@ class MotionResult:
     scene_changed: bool
     is_late: bool = False
     """A live camera is catching up, and has a newer frame. Optical flow follows the tracks, and no network runs."""
+    is_overloaded: bool = False
+    """It is far behind, so what costs most and can wait does: sweeps, turned pictures, and most of recognition."""
 
     def foreground_share(self, box: np.ndarray) -> float:
         patch = self.patch(self.foreground, box)

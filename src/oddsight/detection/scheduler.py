@@ -73,7 +73,7 @@ class DetectorScheduler:
         is_large = boxes.sizes(regions).max(axis=1) >= DETECTION.turned_region_share * min(frame.size)
         unexplained = regions[is_large & (boxes.total_covered(regions, sure) < DETECTION.explained_share)]
         turns = self._orientation.turns_to_try(frame.t)
-        if turns is None or not len(unexplained):
+        if turns is None or not len(unexplained) or motion.is_overloaded:
             return found
         padded = _padded(unexplained, frame.size[1])
         people = _sure_people(self._view(None, turns).detect(bgr, padded, working_size))

@@ -201,11 +201,11 @@ class Camera:
         items = [item for _, item in waiting]
         if self.feed.is_replay or self._lag_s <= LIVE.late_after_s:
             return items
-        if self._lag_s > LIVE.overloaded_lag_s:
+        if is_overloaded := self._lag_s > LIVE.overloaded_lag_s:
             self._rates.note_overload()
         gated = [(index, item) for index, item in enumerate(items) if isinstance(item, MotionResult)]
-        for index, item in gated[:-1]:
-            items[index] = replace(item, is_late=True)
+        for index, item in gated:
+            items[index] = replace(item, is_late=index != gated[-1][0], is_overloaded=is_overloaded)
         return items
 
     def _analyse(self, connection: Connection, items: list[MotionResult | SkippedFrame]) -> None:
@@ -216,7 +216,8 @@ class Camera:
         for item in items:
             if isinstance(item, MotionResult):
                 self.analysed += 1
-                self._check_view(item, session)
+                if not (item.is_late and item.is_overloaded):
+                    self._check_view(item, session)
             session.add(item)
             # A live camera first catches up with its frames.
             if (self.feed.is_replay or item is items[-1]) and session.now_s - session.analysed_s >= period_s:

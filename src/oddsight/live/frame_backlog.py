@@ -46,7 +46,7 @@ class FrameBacklog:
             if not self._waiting:
                 return False
             tracked = self._waiting.popleft()
-            tracked.is_late = self._newest_s - tracked.t > LIVE.longest_backlog_s
+            tracked.is_late |= self._newest_s - tracked.t > LIVE.longest_backlog_s
             try:
                 self._found += self._frames.analyse(tracked)
             except Exception as error:

@@ -82,7 +82,8 @@ class FrameStage:
         if not (self.analysers and isinstance(item, MotionResult) and t - self._analysed_s >= STEP_S):
             return None
         self._analysed_s = t
-        return TrackedFrame(item.frame, self._tracker.people(t), item.moving, item.grey, self._tracker.objects())
+        people, objects = self._tracker.people(t), self._tracker.objects()
+        return TrackedFrame(item.frame, people, item.moving, item.grey, objects, item.is_late and item.is_overloaded)
 
     def analyse(self, tracked: TrackedFrame) -> list[Observation]:
         """The second half, which may lag behind in another thread."""

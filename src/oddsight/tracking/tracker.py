@@ -120,9 +120,9 @@ class Tracker:
         self._previous = motion
         if not (motion.moving or self._scene_changed):
             self._quiet_s = motion.frame.t
-        self._watch_for_small_motions(motion)
         if motion.is_late:
             return
+        self._watch_for_small_motions(motion)
         uncertainty = max((target.uncertainty for target in self._active()), default=0.0)
         if self._key_frames.due(motion, boxes_of(self._visible()), 1.0 if self._scene_changed else uncertainty):
             self._detect(motion)
@@ -169,7 +169,7 @@ class Tracker:
     def _detect(self, motion: MotionResult) -> None:
         """A key frame: run the detector, update the targets that it finds or misses, and begin new ones."""
         t, bgr = motion.frame.t, motion.frame.bgr()
-        is_sweep = self._key_frames.is_sweep(t) or self._scene_changed
+        is_sweep = self._key_frames.is_sweep(motion) or self._scene_changed
         if is_sweep:
             self._scheduler.forget_background()
         sought, regions = self._search_regions(motion, is_sweep)

@@ -55,6 +55,8 @@ class SceneAnalyser(Analyser):
         for now in chunk.frames:
             self._last = now
             self._recent.add(now)
+            if now.is_late:
+                continue
             for finder in self._finders:
                 observations += [one for one in finder.update(now, self._recent) if one.kind in self._kinds]
             observations += self._flow.update(now) if self._flow else []
