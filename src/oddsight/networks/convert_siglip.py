@@ -34,7 +34,7 @@ def siglip(source: Path) -> Parts:
 
 
 def siglip_crops(source: Path) -> Parts:
-    """Wholly in int8, which is over twice as fast. That is exact enough to rank crops, but not for a threshold."""
+    """Wholly in int8, for speed. That is exact enough to rank crops, but not for a threshold."""
     part = siglip(source).parts["encoder"]
     size = part.shapes[0][1:3]
     # A person's crop is small, and is enlarged.
