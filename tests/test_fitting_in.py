@@ -46,7 +46,7 @@ def test_the_page_on_own_methods_works_as_written(study, cli):
     event = json.loads(Path("result/events.jsonl").read_text().splitlines()[0])
     assert 99 in event["tracks"] and "by Pace" in event["reason"]
     table = pl.read_csv("comparison.csv")
-    assert dict(table.select("method", "runs").rows()) == {"theirs.csv": 1, "density": 3, "pace:Pace": 3}
+    assert dict(table.select("method", "runs").rows()) == {"theirs.csv": 1, "density": 3, "speed": 3, "pace:Pace": 3}
     assert table["auc_roc"].min() > 0.9
 
 
