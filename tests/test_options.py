@@ -180,7 +180,7 @@ def run(street, tmp_path_factory):
     oddsight.track(folder / "undated.parquet", folder / "mot.txt")
     frames = pl.DataFrame({"frame": range(600)})
     saved(folder / "labels.csv", frames.with_columns(anomalous=pl.col("frame") % 90 > 70, late=frames["frame"] // 300))
-    saved(folder / "scores.csv", frames.with_columns(t=pl.col("frame") / 10, score=pl.col("frame") % 97))
+    saved(folder / "scores.csv", frames.with_columns(t=pl.col("frame") / 10, score=(pl.col("frame") + 50) % 97))
     saved(folder / "untimed.csv", frames.with_columns(score=pl.col("frame") % 90))
     (folder / "store").mkdir()
     shutil.copy(STORED / "0.2/store.db", folder / "store")
