@@ -3,6 +3,7 @@
 from oddsight.analysers.trajectory.plugin import Method
 from oddsight.api.calibration import calibrate
 from oddsight.api.comparison import compare
+from oddsight.api.conversion import convert
 from oddsight.api.evaluation import evaluate
 from oddsight.api.flow_report import flows
 from oddsight.api.forecasting import forecast

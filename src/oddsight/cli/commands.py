@@ -1,7 +1,5 @@
 """Each command parses its options, calls the public function of the same name, and says where the result is."""
 
-import json
-import logging
 from pathlib import Path
 from typing import Annotated, Any
 lazy from importlib.metadata import version
@@ -10,33 +8,29 @@ import typer
 from typer import Argument, Option
 
 import oddsight
+from oddsight.cli import research_commands, site_commands
 from oddsight.cli.options import (
     NETWORK_OPTIONS,
     READING_OPTIONS,
-    TABLE_OPTIONS,
     Causal,
     Command,
     Explain,
-    Host,
     Inputs,
     MethodSettings,
-    Port,
     PrivacyMode,
     Recognition,
     ReportFolder,
     Seed,
-    Source,
-    TlsCertificate,
-    TlsKey,
-    TrustedProxy,
     with_options,
 )
-from oddsight.cli.terminal import say, say_table, terminal
-from oddsight.core.settings import ALERTS_PER_DAY, FALSE_ALERTS_PER_HOUR, PORT, Per, Role
+from oddsight.cli.terminal import as_json, say, say_table, terminal
+from oddsight.core.settings import ALERTS_PER_DAY, Per
 lazy from oddsight.core.time_axis import elapsed_words
 
 _SUMMARY = "Oddsight learns what is normal for a fixed camera and explains what was not."
 app = typer.Typer(help=_SUMMARY, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(site_commands.app)
+app.add_typer(research_commands.app)
 _EVENTS_SHOWN = 10
 
 
@@ -98,129 +92,6 @@ def scan(
             say(f"  {event.clip} at {at}, {event.kind}: {event.reason}")
         count = len(result.events)
         say(f"{count} event{'s' * (count != 1)}. Report: {(output / 'report.html').absolute()}")
-
-
-@app.command(cls=Command)
-@with_options(NETWORK_OPTIONS)
-def watch(
-    site: Annotated[Path | None, Argument(help="The site file. Default: site.toml, made if there is none.")] = None,
-    port: Port = PORT,
-    host: Host = "127.0.0.1",
-    tls_cert: TlsCertificate = None,
-    tls_key: TlsKey = None,
-    trusted_proxy: TrustedProxy = None,
-    speed: Annotated[
-        float, Option(help="Play files this many times as fast, and drop no frame; inf for the most.")
-    ] = 1.0,
-    recognition: Recognition = True,
-    **choices: Any,
-) -> None:
-    """Watch live cameras: store and send their events, and serve the review page."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    logging.getLogger("oddsight").addHandler(handler)
-    with terminal() as listener:
-        oddsight.watch(
-            site,
-            port=port,
-            host=host,
-            tls_cert=tls_cert,
-            tls_key=tls_key,
-            trusted_proxy=trusted_proxy,
-            speed=speed,
-            recognition=recognition,
-            listener=listener,
-            **choices,
-        )
-
-
-@app.command(cls=Command)
-def review(
-    source: Source,
-    port: Port = PORT,
-    host: Host = "127.0.0.1",
-    tls_cert: TlsCertificate = None,
-    tls_key: TlsKey = None,
-    trusted_proxy: TrustedProxy = None,
-) -> None:
-    """Serve the review page on what is stored: judge events, play footage, and export it."""
-    with terminal() as listener:
-        oddsight.review(
-            source,
-            port=port,
-            host=host,
-            tls_cert=tls_cert,
-            tls_key=tls_key,
-            trusted_proxy=trusted_proxy,
-            listener=listener,
-        )
-
-
-@app.command(cls=Command)
-def export(
-    source: Source,
-    output: Annotated[Path, Option("--output", "-o", help="A .zip file.")],
-    since: Annotated[str, Option(help="2026-03-01T23:38, or 23:38 if that is clear. With no date: 1:30.")],
-    until: Annotated[str, Option(help="The same.")],
-    camera: Annotated[str | None, Option(help="Default: the only one.")] = None,
-    keep: Annotated[list[str] | None, Option(help="Blur everyone but this track. Repeat it.")] = None,
-) -> None:
-    """Write a stretch of footage as one video, with its events and checksums."""
-    with terminal() as listener:
-        made = oddsight.export(
-            source, output, since=since, until=until, camera=camera, keep=keep or (), listener=listener
-        )
-        how = "Encoded anew" if made["re_encoded"] else "Copied with no re-encoding"
-        say(f"{how}, from {made['parts'][0]['since']} to {made['parts'][-1]['until']}. Export: {output}")
-
-
-@app.command(cls=Command)
-def search(
-    source: Source,
-    text: Annotated[str, Argument(help='Such as "a person in a red jacket". Default: list by time.')] = "",
-    output: Annotated[Path | None, Option("--output", "-o", help="A .csv file. Default: print the rows.")] = None,
-    like: Annotated[Path | None, Option(help="A picture of the person or vehicle to find.")] = None,
-    camera: Annotated[str | None, Option(help="Only at this camera.")] = None,
-    label: Annotated[str | None, Option(help="Only this class: person, car.")] = None,
-    zone: Annotated[str | None, Option(help="Only those who were in this zone.")] = None,
-    colour: Annotated[str | None, Option(help="Only those whose upper half is of this colour.")] = None,
-    direction: Annotated[str | None, Option(help="left, right, up, down or still, in the picture.")] = None,
-    since: Annotated[str | None, Option(help="From this date or time on: 2026-03-01T14:30.")] = None,
-    until: Annotated[str | None, Option(help="And before this one.")] = None,
-    limit: Annotated[int, Option(help="The most rows.")] = 100,
-) -> None:
-    """Find who was seen, by words, a picture, a place or a time."""
-    with terminal() as listener:
-        table = oddsight.search(
-            source,
-            text,
-            output,
-            like=like,
-            camera=camera,
-            label=label,
-            zone=zone,
-            colour=colour,
-            direction=direction,
-            since=since,
-            until=until,
-            limit=limit,
-            listener=listener,
-        )
-        if output:
-            say(f"{len(table)} track{'s' * (len(table) != 1)}. Table: {output}")
-        else:
-            say_table(table)
-
-
-@app.command(cls=Command)
-def user(
-    site: Source,
-    name: Annotated[str, Argument(help="A new user, or one whose password is lost.")],
-    role: Annotated[Role | None, Option(help="Default: as it was, or viewer.")] = None,
-) -> None:
-    """Add a user of the review page, or reset one, and print the new password."""
-    with terminal():
-        say(oddsight.user(site, name, role=role))
 
 
 @app.command(cls=Command)
@@ -299,7 +170,7 @@ def teach(
         taught = oddsight.teach(
             examples, output, method=method, settings=settings, seed=seed, listener=listener, **choices
         )
-        say(f"On the examples that were held out:\n{_as_json(taught.metrics)}\nModel: {taught.folder}")
+        say(f"On the examples that were held out:\n{as_json(taught.metrics)}\nModel: {taught.folder}")
 
 
 @app.command(cls=Command)
@@ -372,70 +243,9 @@ def calibrate(
 
 
 @app.command(cls=Command)
-@with_options(TABLE_OPTIONS)
-def evaluate(
-    result: Annotated[Path, Argument(help="A scan's folder, or a table of tracks, frame scores or forecasts.")],
-    labels: Annotated[Path, Argument(help="Labelled incidents, boxes, frames or people, or the true tracks.")],
-    false_alerts_per_hour: Annotated[
-        float | None, Option(help="The rate for event recall.", show_default=f"{FALSE_ALERTS_PER_HOUR:g}")
-    ] = None,
-    ignore_smaller: Annotated[float, Option(help="Skip boxes under this share of the least labelled height.")] = 0.0,
-    plot: Annotated[Path | None, Option(help="An .svg file for a forecast's reliability plot.")] = None,
-    **choices: Any,
-) -> None:
-    """Measure a result against labels, and print the metrics as JSON."""
-    with terminal():
-        metrics = oddsight.evaluate(
-            result,
-            labels,
-            false_alerts_per_hour=false_alerts_per_hour,
-            ignore_smaller=ignore_smaller,
-            plot=plot,
-            **choices,
-        )
-        say(_as_json(metrics))
-
-
-@app.command(cls=Command)
-@with_options(READING_OPTIONS)
-def compare(
-    test: Inputs,
-    labels: Annotated[Path, Option(help="Which frames of the input are anomalous.")],
-    train: Annotated[list[Path] | None, Option(help="Normal footage or tracks for the methods to learn from.")] = None,
-    method: Annotated[list[str] | None, Option(help="A method's name, or your module:Class. Repeat it.")] = None,
-    scores: Annotated[list[Path] | None, Option(help="A table of outside scores. Repeat it.")] = None,
-    seeds: Annotated[int | None, Option(help="How many times each method learns.", show_default="3")] = None,
-    causal: Causal = False,
-    output: Annotated[Path | None, Option("--output", "-o", help="A .csv file for the table.")] = None,
-    **choices: Any,
-) -> None:
-    """Compare methods and outside scores on labelled frames, with the same smoothing."""
-    with terminal() as listener:
-        table = oddsight.compare(
-            test,
-            labels,
-            output,
-            train=train,
-            methods=method or (),
-            scores=scores,
-            seeds=seeds,
-            causal=causal,
-            listener=listener,
-            **choices,
-        )
-        say_table(table)
-
-
-@app.command(cls=Command)
 def models(
     fetch: Annotated[Path | None, Option(help="Put them all in this folder, for a computer with no internet.")] = None,
 ) -> None:
     """List the pretrained networks, with their origins and licences."""
     with terminal() as listener:
         say_table(oddsight.models(fetch, listener=listener))
-
-
-def _as_json(metrics: dict[str, Any]) -> str:
-    return json.dumps(
-        {name: round(value, 4) if isinstance(value, float) else value for name, value in metrics.items()}, indent=1
-    )

@@ -1,5 +1,6 @@
 """What the terminal shows while a command runs, and the status that it ends with."""
 
+import json
 import re
 import signal
 import sys
@@ -81,3 +82,9 @@ def terminal() -> Iterator[Terminal]:
         raise typer.Exit(1) from error
     if listener.rejected:
         raise typer.Exit(2)
+
+
+def as_json(metrics: dict[str, Any]) -> str:
+    return json.dumps(
+        {name: round(value, 4) if isinstance(value, float) else value for name, value in metrics.items()}, indent=1
+    )

@@ -13,6 +13,7 @@ from oddsight.formats.tables import LINE, numbers
 
 ALPHAPOSE_ENDING = "_alphapose_tracked_person"
 ONE_PERSON = "_one_person"
+SKELETON_COLUMNS = 1 + 2 * JOINTS
 
 
 def is_alphapose(document: Any) -> bool:
@@ -54,10 +55,14 @@ def from_skeleton_table(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     if count != 2 * JOINTS:
         raise InputError(f"{path}: a skeleton file has a frame and x, y for {JOINTS} joints, not {count / 2:g}")
     columns = [numbers(table, f"column_{index + 2}", path).cast(pl.Float32) for index in range(count)]
-    points = pl.DataFrame(columns).to_numpy().reshape(-1, JOINTS, 2)
-    poses = pose_column(np.concatenate([points, (points != 0).any(axis=2, keepdims=True)], axis=2))
+    poses = skeleton_poses(pl.DataFrame(columns).to_numpy())
     track = re.sub(r"^0+(?=\d+$)", "", path.stem)
     return table.select(LINE, frame="column_1", track=pl.lit(track), pose=poses, **{ONE_PERSON: True})
+
+
+def skeleton_poses(coordinates: np.ndarray) -> pl.Series:
+    points = coordinates.reshape(-1, JOINTS, 2)
+    return pose_column(np.concatenate([points, (points != 0).any(axis=2, keepdims=True)], axis=2))
 
 
 def typed_poses(poses: pl.Series, path: Path) -> pl.Series:
