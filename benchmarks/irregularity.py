@@ -1,4 +1,4 @@
-"""`dcmu` on ShanghaiTech's boxes: scoring each object against scoring whole frames, and whether it helps `density`."""
+"""`dcmu` on ShanghaiTech's boxes: scoring each object against scoring whole frames."""
 
 import common
 import held_out
@@ -7,7 +7,6 @@ import polars as pl
 from sklearn.metrics import roc_auc_score
 
 from oddsight.analysers.trajectory.dcmu.model import Dcmu
-from oddsight.analysers.trajectory.density.model import Density
 from oddsight.api.options import reading_from
 from oddsight.core.listener import Listener
 from oddsight.formats.spill_store import LazyRecordings
@@ -22,12 +21,8 @@ def precisions(anomalous, scores):
 
 def main():
     folder = common.parser(__doc__).parse_args().data / "shanghaitech-boxes"
-    learned, others = held_out.split(folder / "train.parquet")
-    pieces, density, dcmu = held_out.with_anomalies(others), Density(), Dcmu({"effort": 0.3}, 0)
-    for model in (density, dcmu):
-        model.learn(learned, Listener())
-    for name, models in {"density": [density], "dcmu": [dcmu], "both": [density, dcmu]}.items():
-        common.row("Planted AUC", name, held_out.planted_auc(models, pieces, causal=False)["all"])
+    dcmu = Dcmu({"effort": 0.3}, 0)
+    dcmu.learn(held_out.split(folder / "train.parquet")[0], Listener())
 
     test = LazyRecordings(footage.load([folder / "test.parquet"], reading_from({}), Listener()).spilled)
     scans = (scan_recording(recording, [dcmu], 5, False).spilled for recording in test)
