@@ -14,13 +14,16 @@ _CASES = {"100 to 400": (400, 100, True), "1%": (3960, 40, True), "100 to 400, u
 
 
 def main():
-    tracks = city_stand_in.real_tracks(common.parser(__doc__).parse_args().data)
+    arguments = common.parser(__doc__)
+    arguments.add_argument("--methods", nargs="+", default=["track-vae", "density"])
+    options = arguments.parse_args()
+    tracks = city_stand_in.real_tracks(options.data)
     common.row("Method", "Anomalies", "F1", "Precision", "Recall", "AUC-ROC", "Type right", "Learn", "Scan")
     with tempfile.TemporaryDirectory() as folder:
         train, test, labels, model, result = (
             Path(folder, name) for name in ("a.parquet", "b.parquet", "l.parquet", "m", "r")
         )
-        for method in ("track-vae", "density"):
+        for method in options.methods:
             for name, (normal, anomalous, plain) in _CASES.items():
                 runs = []
                 for seed in range(3):

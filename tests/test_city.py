@@ -69,7 +69,9 @@ def test_slow_behaviours_are_found_and_named(tmp_path, model):
     assert metrics["f1"] > 0.95 and metrics["kind_accuracy"] > 0.85
 
 
-def test_standing_is_normal_at_a_bus_stop_and_not_beside_it(tmp_path):
+@pytest.fixture
+def bus_stop(tmp_path):
+    """A street where people wait at one spot, and a day on which 2001 waits there and 2002 elsewhere."""
     random = np.random.default_rng(0)
 
     def waiting(track, start_s, x):
@@ -77,9 +79,24 @@ def test_standing_is_normal_at_a_bus_stop_and_not_beside_it(tmp_path):
         return track, start_s, path - path[0] + (x, 3)
 
     normal = street_tracks(400, paths=[waiting(2000 + n, 100 * n, random.normal(5, 0.5)) for n in range(40)])
-    model = oddsight.learn(saved(tmp_path / "a.parquet", normal), tmp_path / "model")
     day = street_tracks(20, 1, paths=[waiting(2001, 20, 5), waiting(2002, 120, 22)])
-    events = oddsight.scan(saved(tmp_path / "a.parquet", day), model=model).events
+    (tmp_path / "b").mkdir()
+    return saved(tmp_path / "a.parquet", normal), saved(tmp_path / "b" / "a.parquet", day)
+
+
+def test_a_wait_at_a_bus_stop_has_a_lower_error_than_the_same_wait_beside_it(tmp_path, bus_stop):
+    normal, day = bus_stop
+    wait, other = (pl.read_parquet(day).filter(track=track) for track in (2001, 2002))
+    moved = wait.with_columns(pl.col("track") + 1, pl.col("lon") + other["lon"][0] - wait["lon"][0])
+    pl.concat([wait, moved]).write_parquet(day)
+    model = oddsight.learn(normal, tmp_path / "model", method="track-vae")
+    at_stop, beside = oddsight.scan(day, model=model).trajectories.sort("track")["error"]
+    assert beside > 10 * at_stop
+
+
+def test_standing_is_normal_at_a_bus_stop_and_not_beside_it(tmp_path, bus_stop):
+    normal, day = bus_stop
+    events = oddsight.scan(day, model=oddsight.learn(normal, tmp_path / "model")).events
     assert [(event.kind, event.tracks) for event in events] == [("stationary", [2002])]
 
 

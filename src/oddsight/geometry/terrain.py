@@ -15,7 +15,7 @@ KINDS = ("walkable", "road", "restricted")
 
 @dataclass(frozen=True)
 class Layer:
-    """A picture of one kind of ground: 1 on it, -1 off it. Beyond the picture nothing is known, which is 0."""
+    """A value for each place, such as 1 on a kind of ground and -1 off it. Beyond its edge it is 0, for unknown."""
 
     values: np.ndarray
     to_cells: np.ndarray
@@ -28,6 +28,12 @@ class Layer:
         scale = cells / (GEOMETRY.terrain_extent_ratio * max(float((high - low).max()), 1e-6))
         shift = cells / 2 - scale * (low + high) / 2
         return cls(np.zeros((cells, cells), "f4"), np.array([[scale, 0, shift[0]], [0, scale, shift[1]], [0, 0, 1]]))
+
+    @classmethod
+    def of_cell_size(cls, points: np.ndarray, cell_size: float, most_cells: int) -> Self:
+        """As `around`, with cells of about that size, or larger ones if a side would have over `most_cells`."""
+        side = 1 / cls.around(points, 1).to_cells[0, 0]
+        return cls.around(points, int(np.clip(side / cell_size, 1, most_cells)))
 
     @classmethod
     def of_polygons(cls, polygons: list[np.ndarray], off: float) -> Self:

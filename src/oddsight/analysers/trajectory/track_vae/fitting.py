@@ -17,13 +17,16 @@ class Sample:
 
     table: np.ndarray
     lengths: np.ndarray
+    discounts: np.ndarray
+    """The factor on each one's error."""
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        return cls(np.concatenate([part.table for part in parts]), np.concatenate([part.lengths for part in parts]))
+        tables, lengths, discounts = zip(*((part.table, part.lengths, part.discounts) for part in parts), strict=True)
+        return cls(np.concatenate(tables), np.concatenate(lengths), np.concatenate(discounts))
 
     def where(self, wanted: np.ndarray) -> Self:
-        return type(self)(self.table[np.repeat(wanted, self.lengths)], self.lengths[wanted])
+        return type(self)(self.table[np.repeat(wanted, self.lengths)], self.lengths[wanted], self.discounts[wanted])
 
     def columns(self, settings: TrackVaeSettings) -> np.ndarray:
         return self.table[:, [ALL_FEATURES.index(name) for name in SETS[settings.features]]]
@@ -44,4 +47,4 @@ def fit(sample: Sample, settings: TrackVaeSettings, seed: int, listener: Listene
 
     first = fit_without_highest(sample.lengths)
     second = fit_without_highest(first.errors(table, sample.lengths))
-    return second, second.errors(table, sample.lengths)
+    return second, second.errors(table, sample.lengths) * sample.discounts

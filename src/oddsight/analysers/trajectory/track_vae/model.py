@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddsight.analysers.trajectory import BatchSummary, ModelSummary, Scorer, Validation
-from oddsight.analysers.trajectory.track_vae import anomaly_types, fitting, plateau, search
+from oddsight.analysers.trajectory.track_vae import anomaly_types, dwell, fitting, plateau, search
 from oddsight.analysers.trajectory.track_vae.autoencoder import Autoencoder
 from oddsight.analysers.trajectory.track_vae.features import ALL_FEATURES, SETS, Features, Grid
 from oddsight.analysers.trajectory.track_vae.paths import EvenPaths, Gait, even_paths
@@ -21,6 +21,7 @@ from oddsight.core.findings import Scored, evidence_table
 from oddsight.core.listener import Listener
 from oddsight.core.settings import ALERTS_PER_DAY
 from oddsight.core.tracks import OWN_ID, Recording, Tracks, feet, has_metres, has_pixels, subjects
+from oddsight.geometry.terrain import Layer
 from oddsight.learning import slow_behaviours
 from oddsight.learning.calibration import Calibration
 from oddsight.learning.tuning import LEARNING
@@ -40,6 +41,8 @@ class TrackVae:
         self._traffic = Traffic()
         self._in_metres = True
         self._grids: dict[str, Grid] = {}
+        self._dwell: dict[str, Layer] = {}
+        """Only for the cameras that were learned."""
         self._search: dict[str, Any] = {}
         self._verdicts: dict[_Key, pl.DataFrame] = {}
         self._thresholds: dict[str, float] = {}
@@ -56,7 +59,9 @@ class TrackVae:
         random = np.random.default_rng(self._seed)
         parts = []
         for camera, tracks in samples.items():
-            self._features(tracks, camera)  # The camera's grid comes from all of its sample.
+            paths = self._features(tracks, camera).paths  # The camera's grid comes from all of its sample.
+            if len(paths.lengths) >= TRACK_VAE.fewest_trajectories:
+                self._dwell[camera] = dwell.dwell_map(paths, self._gait)
             quota = int(np.ceil(TRACK_VAE.most_trajectories * totals[camera] / sum(totals.values())))
             chosen = random.permutation(tracks["track"].unique().sort().to_numpy())[:quota]
             parts.append(self._all_features(tracks.filter(pl.col("track").is_in(chosen.tolist())), camera)[0])
@@ -145,7 +150,8 @@ class TrackVae:
         table = np.empty((0, len(ALL_FEATURES)), "f4")
         if len(features.speed):
             table = features.table(ALL_FEATURES, self._grids[camera])
-        return fitting.Sample(table, features.paths.lengths), features.paths.tracks
+        paths = features.paths
+        return fitting.Sample(table, paths.lengths, dwell.discounts(paths, self._dwell.get(camera))), paths.tracks
 
     def score_batch(
         self, recordings: Sequence[Recording], alerts_per_day: float | None, listener: Listener
@@ -173,6 +179,7 @@ class TrackVae:
             return []
         table = features.table(SETS[self._settings.features], self._grids[recording.camera])
         errors = self._autoencoder.errors(table, paths.lengths).astype("f4")
+        errors *= dwell.discounts(paths, self._dwell.get(recording.camera))
         candidates = errors > lowest_threshold
         duration_s = (paths.lengths - 1) * self._gait.period_s
         kinds = _scattered(self._own_kinds(paths, candidates, duration_s), candidates)
@@ -250,12 +257,15 @@ class TrackVae:
             "units": "metres" if self._in_metres else "pixels",
             "usual_duration_s": self._usual_duration_s,
             "grids": list(self._grids),
+            "dwell": list(self._dwell),
             "search": self._search,
             **asdict(self._traffic),
         }
         arrays = {f"coder.{name}": values for name, values in self._autoencoder.arrays.items()}
         for index, grid in enumerate(self._grids.values()):
             arrays |= {f"grid.{index}.{name}": values for name, values in asdict(grid).items()}
+        for index, layer in enumerate(self._dwell.values()):
+            arrays |= {f"dwell.{index}.{name}": values for name, values in asdict(layer).items()}
         arrays["errors"] = self._training_errors
         return facts, arrays
 
@@ -268,6 +278,8 @@ class TrackVae:
         self._usual_duration_s = facts["usual_duration_s"]
         for index, camera in enumerate(facts["grids"]):
             self._grids[camera] = Grid(*(arrays[f"grid.{index}.{name}"] for name in ("low", "high", "values")))
+        for index, camera in enumerate(facts.get("dwell", [])):  # Models from release 0.2 have no such maps.
+            self._dwell[camera] = Layer(arrays[f"dwell.{index}.values"], arrays[f"dwell.{index}.to_cells"])
         weights = {name.removeprefix("coder."): values for name, values in arrays.items() if name.startswith("coder.")}
         self._autoencoder = Autoencoder(self._settings, weights)
         self._training_errors = arrays["errors"]

@@ -27,7 +27,7 @@ def search(
         settings = _settings_of(choice)
         if settings not in trials:
             autoencoder, training_errors = fit(sample, settings, seed, listener)
-            errors = autoencoder.errors(validation.columns(settings), validation.lengths)
+            errors = autoencoder.errors(validation.columns(settings), validation.lengths) * validation.discounts
             found = errors > scan_threshold(errors, training_errors)
             trials[settings] = {"f1": f1_score(anomalous, found), "accuracy": accuracy_score(anomalous, found)}
         return trials[settings]["f1"]

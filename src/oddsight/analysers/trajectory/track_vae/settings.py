@@ -54,6 +54,17 @@ class TrackVaeTuning:
     batch: int = 256
     learning_rate: float = 0.01
 
+    # Places where people stay
+    most_dwell_cells: int = 128
+    """On each side of a camera's map."""
+    most_dwell_steps: int = 10
+    """One visit counts for at most this many steps in a cell, so that a single loiterer makes no place usual."""
+    dwell_blur_cells: float = 0.7
+    dwell_prior_visits: float = 10
+    """Each cell starts with this many visits of the usual length."""
+    dwell_exponent: float = 5
+    """An error grows with a power of the time that is spent, so the share of that time is raised to this."""
+
     # The threshold
     plateau_factor: float = 3.0
     """The plateau ends at the lowest error whose multiple by this is still reached by enough of those above it."""
