@@ -20,8 +20,8 @@ RUNS = {
             "both": {},
             "pose": {"branch": "pose"},
             "trajectory": {"branch": "trajectory"},
-            "pose, ELBO": {"branch": "pose", "pose_score": "elbo"},
-            "both, ELBO": {"pose_score": "elbo"},
+            "pose, API": {"branch": "pose", "pose_score": "api"},
+            "both, API": {"pose_score": "api"},
         },
     ),
 }

@@ -28,7 +28,7 @@ WAVER = changed(walker(999, 10, (30, 320), (80, 0), 6, posed=True), flail)
 @pytest.fixture(scope="module", params=["density", "tsgad"])
 def model(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    settings = {"effort": 0.15, "branch": "pose", "pose_score": "elbo"} if request.param == "tsgad" else None
+    settings = {"effort": 0.15, "branch": "pose"} if request.param == "tsgad" else None
     path = saved(folder / "normal.parquet", NORMAL)
     return oddsight.learn(path, folder / request.param, method=request.param, settings=settings)
 
@@ -79,7 +79,7 @@ def test_tsgad_weighs_its_branches_on_a_validation_set_and_repeats_with_a_seed(t
             settings={"effort": 0.05}, validation=check, validation_labels=tmp_path / "check.npy",
         )  # fmt: skip
     assert (tmp_path / "one/arrays.safetensors").read_bytes() == (tmp_path / "two/arrays.safetensors").read_bytes()
-    settings = ({"branch": "pose"}, {"branch": "trajectory"}, {"branch": "pose", "pose_score": "elbo"})
+    settings = ({"branch": "pose"}, {"branch": "trajectory"}, {"branch": "pose", "pose_score": "api"})
     aucs = []
     for each in settings:
         oddsight.scan(check, model=tmp_path / "one", settings=each).frames.write_parquet(tmp_path / "frames.parquet")

@@ -15,7 +15,7 @@ class TsgadSettings(Settings):
     effort: PositiveFloat = 1.0
     """Multiplies the length of training."""
     branch: Literal["both", "pose", "trajectory"] = "both"
-    pose_score: Literal["api", "elbo"] = "api"
+    pose_score: Literal["api", "elbo"] = "elbo"
     """The distance from the aggregated parameters of the training set, or the negative evidence lower bound."""
 
 
