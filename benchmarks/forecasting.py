@@ -4,6 +4,7 @@ import json
 import statistics
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import common
@@ -47,19 +48,11 @@ def site_with_masks(maps, path):
     return path
 
 
-def one_scene(split, scratch, settings, site):
+def one_scene(split, scratch, settings, site, seed):
     model, forecasts = scratch / "model", scratch / "forecasts.parquet"
-    learning = [
-        "learn",
-        split / "train.parquet",
-        "--validation",
-        split / "val.parquet",
-        "--method",
-        "dcmu",
-        "-o",
-        model,
-    ]
-    cost = common.oddsight_command(scratch, *learning, "--set", settings, *(["--site", site] if site else []))
+    learning = ["learn", split / "train.parquet", "--validation", split / "val.parquet", "--method", "dcmu"]
+    choices = ["--set", settings, "--seed", seed, *(["--site", site] if site else [])]
+    cost = common.oddsight_command(scratch, *learning, *choices, "-o", model)
     oddsight.forecast(split / "test.parquet", forecasts, model=model, site=site, returning=False)
     metrics = oddsight.evaluate(forecasts, split / "test.parquet")
     return [metrics[name] for name in _METRICS], metrics["windows"], cost
@@ -86,6 +79,7 @@ def crowd_ms(model, people):
 def main():
     arguments = common.parser(__doc__)
     arguments.add_argument("--ablations", action="store_true")
+    arguments.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     options = arguments.parse_args()
     common.row("", *_METRICS)
     with tempfile.TemporaryDirectory() as folder:
@@ -98,13 +92,13 @@ def main():
         for name, settings in runs.items():
             site = site_with_masks(data / "maps", scratch / "site.toml") if "masks" in name else None
             results = []
-            for scene in SCENES:
-                values, windows, cost = one_scene(data / scene, scratch, settings, site)
-                common.row(f"{name}: {scene}", *values, windows, cost)
+            for seed, scene in product(options.seeds, SCENES):
+                values, windows, cost = one_scene(data / scene, scratch, settings, site, seed)
+                common.row(f"{name}: {scene}, seed {seed}", *values, windows, cost)
                 results.append(values)
             common.row(f"{name}: mean", *np.mean(results, axis=0).tolist())
             if not options.ablations:
-                for metric, error_m in zip(_METRICS[:2], np.mean(results, axis=0).tolist(), strict=False):
+                for metric, error_m in zip(_METRICS[:3], np.mean(results, axis=0).tolist(), strict=False):
                     common.held(f"eth-ucy, {metric}", error_m, is_error=True)
         model = load_model(scratch / "model", {}).model
         common.row("ms for 50, 100 and 1,000 people", *(crowd_ms(model, people) for people in (50, 100, 1000)))

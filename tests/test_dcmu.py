@@ -8,10 +8,14 @@ from polars.testing import assert_frame_equal
 from scenes import crowd, saved, walker
 
 import oddsight
+from oddsight.analysers.trajectory.dcmu.central_path import with_central_path
 from oddsight.analysers.trajectory.dcmu.irregularity import divergence
+from oddsight.analysers.trajectory.dcmu.recalibration import Recalibration
 from oddsight.api.options import reading_from
-from oddsight.core.forecast import displaced
+from oddsight.core.forecast import Forecast, displaced
 from oddsight.core.listener import Listener
+from oddsight.core.tracks import chunks
+from oddsight.learning.history import History
 from oddsight.learning.regions import region_levels
 from oddsight.pipeline import footage
 from oddsight.pipeline.models import load_model
@@ -50,6 +54,49 @@ def test_removing_later_rows_changes_no_forecast(tmp_path_factory, model, cut_s)
     before = oddsight.forecast(saved(path, rows.filter(pl.col("t") < cut_s)), model=model)
     after = oddsight.forecast(saved(path, rows), model=model).filter(pl.col("t") < cut_s)
     assert_frame_equal(before, after, abs_tol=1e-3)
+
+
+def wanderers(step_spread):
+    """Forty people in turn, each with 30 steps of 0.4 s."""
+    x, y = np.random.default_rng(0).normal((0.5, 0), step_spread, (40, 30, 2)).cumsum(axis=1).reshape(-1, 2).T
+    track, step = np.divmod(np.arange(1200), 30)
+    return pl.DataFrame({"track": track, "t": 0.4 * (5 * track + step), "x": x, "y": y}).sort("t", "track")
+
+
+def recalibrated(rows, chunk_rows):
+    """Forecasts of five steps that take the spread of a step to be 0.1, with the factor that each was given."""
+    history, recalibration, factors = History(5), Recalibration(1, 5, 1.0), []
+    steps = np.arange(1, 6)[:, None]
+    for chunk in chunks(rows, chunk_rows):
+        count = len(chunk)
+        paths = chunk.select("x", "y").to_numpy()[:, None, None] + steps * (0.5, 0)
+        covariances = np.tile(0.01 * steps * (1, 0, 1), (count, 1, 1, 1))
+        forecast = Forecast(np.arange(count), np.ones(count), np.ones((count, 1)), paths, covariances, 0.4, True)
+        widened = recalibration.update(forecast, history.update(chunk), np.ones(count, bool))
+        factors.append(widened.covariances[:, 0, :, 0] / covariances[:, 0, :, 0])
+    return np.concatenate(factors)
+
+
+@pytest.mark.parametrize("ratio", [0.5, 1, 2.5])
+def test_regions_come_to_fit_a_new_scene_however_it_is_chunked(ratio):
+    factors = recalibrated(wanderers(0.1 * ratio), 10**6)
+    assert factors[0] == pytest.approx(1)
+    assert factors[-1] == pytest.approx(ratio**2, rel=0.6)
+    assert recalibrated(wanderers(0.1 * ratio), 37) == pytest.approx(factors)
+
+
+def test_the_first_path_goes_with_the_bulk_of_the_modes_and_the_others_stay():
+    paths = np.array([[[[0.0, 9]], [[5, 0.1]], [[5, 0]], [[5, -0.1]]]])
+    found = with_central_path(np.array([[0.31, 0.23, 0.23, 0.23]]), paths, np.full((1, 4, 1, 3), 0.01))
+    assert found[0, 0, 0] == pytest.approx((5, 0), abs=0.25)
+    assert np.array_equal(found[:, 1:], paths[:, 1:])
+
+
+def test_a_short_and_fast_first_recording_does_not_set_the_unit(tmp_path):
+    slow = wanderers(0.1).with_columns(camera=pl.lit("b"))
+    fast = slow.head(60).with_columns(pl.col("x") * 4, camera=pl.lit("a"))
+    model = oddsight.learn(pl.concat([fast, slow]), tmp_path / "model", method="dcmu", settings={"effort": 0.005})
+    assert load_model(model, {}).model.state()[0]["frame"]["unit"] == 1
 
 
 def test_a_turned_scene_gives_a_turned_forecast(tmp_path):

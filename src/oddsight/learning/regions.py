@@ -22,8 +22,17 @@ def log_densities(weights: np.ndarray, means: np.ndarray, covariances: np.ndarra
     return highest + np.log(np.exp(np.maximum(logs - highest[:, None], -40)).sum(axis=1))
 
 
-def region_levels(weights: np.ndarray, means: np.ndarray, covariances: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """For each row, the chance held by the smallest region that reaches `truth`. It is uniform if all is calibrated."""
+def region_levels(
+    weights: np.ndarray,
+    means: np.ndarray,
+    covariances: np.ndarray,
+    truth: np.ndarray,
+    normals: np.ndarray | None = None,
+) -> np.ndarray:
+    """For each row, the chance held by the smallest region that reaches `truth`. It is uniform if all is calibrated.
+
+    Each row draws its own samples, unless standard `normals` are given. Then a row's result depends on no other row.
+    """
     random = np.random.default_rng(0)
     levels = [np.empty(0)]
     for first in range(0, len(truth), _ROWS_AT_ONCE):
@@ -31,17 +40,15 @@ def region_levels(weights: np.ndarray, means: np.ndarray, covariances: np.ndarra
         centred = means[block] - truth[block, None]
         mixtures = weights[block].astype("f4"), centred.astype("f4"), covariances[block].astype("f4")
         # The truth is now the origin, and goes before the samples.
-        points = np.pad(_samples(*mixtures, random), ((0, 0), (1, 0), (0, 0)))
+        noise = random.standard_normal((len(centred), _SAMPLES, 2), np.float32) if normals is None else normals
+        points = np.pad(_samples(*mixtures, noise), ((0, 0), (1, 0), (0, 0)))
         logs = log_densities(*mixtures, points)
         levels.append((logs[:, 1:] > logs[:, :1]).mean(axis=1))
     return np.concatenate(levels)
 
 
-def _samples(
-    weights: np.ndarray, means: np.ndarray, covariances: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
+def _samples(weights: np.ndarray, means: np.ndarray, covariances: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Points from each row's mixture, stratified over its modes."""
-    quantiles = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
+    quantiles = (np.arange(noise.shape[-2]) + 0.5) / noise.shape[-2]
     modes = (weights.cumsum(axis=1)[:, :-1, None] < quantiles).sum(axis=1)[..., None]
-    noise = random.standard_normal((len(weights), _SAMPLES, 2), np.float32)
     return displaced(np.take_along_axis(means, modes, axis=1), np.take_along_axis(covariances, modes, axis=1), noise)

@@ -15,7 +15,7 @@ _HISTORY_S, _LEAD_S = 30.0, 0.5
 
 
 def forecast_tables(recording: Recording, model: Forecaster) -> Iterator[pl.DataFrame]:
-    """A row for each mode of each row that has enough history. Mode 0 is the likeliest."""
+    """A row for each mode of each row that has enough history. Mode 0 has the most weight."""
     stream = model.stream(recording)
     for chunk in chunks(recording.tracks, _CHUNK_ROWS):
         forecast = stream.forecast(chunk)

@@ -71,16 +71,15 @@ class Dcmu(SharedModel):
             self._collect_peaks(checked, is_held_out)
 
     def _learn_units_and_maps(self, recordings: Sequence[Recording]) -> dict[str, maps.WalkableMap]:
+        largest = max((recording.tracks for recording in recordings), key=len, default=None)
+        if largest is None or largest.is_empty():
+            raise InputError("dcmu needs tracks, and the input has none")
+        self._spec = windows.spec_for(largest, self._settings)
         footprints: dict[str, list[np.ndarray]] = defaultdict(list)
         for number, recording in enumerate(recordings):
             self._traffic.add(recording)
-            if recording.tracks.is_empty():
-                continue
-            if not footprints:
-                self._spec = windows.spec_for(recording.tracks, self._settings)
-            footprints[recording.camera].append(maps.footprints(self._positions(recording), number))
-        if not footprints:
-            raise InputError("dcmu needs tracks, and the input has none")
+            if len(recording.tracks):
+                footprints[recording.camera].append(maps.footprints(self._positions(recording), number))
         walkable = {}
         for camera, parts in footprints.items():
             if learned := maps.walkable_map(np.concatenate(parts)):

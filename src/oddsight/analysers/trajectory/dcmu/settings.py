@@ -103,6 +103,18 @@ class DcmuTuning:
     tail_prior: TailPrior = field(default=TailPrior(1.0, 0.4, 10))
     """The peaks of irregularity, before any are seen."""
 
+    # Recalibration at a new scene
+    recalibration_steps: int = 2
+    """A track offers a forecast to be checked once in this many steps."""
+    recalibration_first_forecasts: int = 800
+    """This many of those are all checked."""
+    recalibration_one_in: int = 16
+    """After that only one in this many is, since a check takes far longer than a forecast."""
+    recalibration_claims: int = 400
+    """The factor on the covariances follows this many of the latest checks."""
+    recalibration_prior_claims: float = 20
+    """What was learned counts for this many checks."""
+
     # Irregularity
     normal_speed_quantile: float = 2 / 3
     """A history is slowed to this quantile of the training steps before it is forecast."""

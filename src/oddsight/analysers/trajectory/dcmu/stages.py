@@ -8,6 +8,7 @@ from torch import Tensor
 
 from oddsight.analysers.trajectory.dcmu.examples import Examples, count
 from oddsight.analysers.trajectory.dcmu.network import DcmuNetwork, loss
+from oddsight.analysers.trajectory.dcmu.recalibration import checked_steps
 from oddsight.analysers.trajectory.dcmu.settings import DCMU, DcmuSettings
 from oddsight.analysers.trajectory.dcmu.streams import Predictor
 from oddsight.core.listener import Listener
@@ -44,13 +45,10 @@ def fit(
 
 
 def widening(predictor: Predictor, held_out: Examples) -> np.ndarray:
-    """For each step, the factor on its covariances that makes its region hold as many points as it claims.
-
-    It is measured at three steps, and interpolated between them.
-    """
+    """For each step, the factor on its covariances that makes its region hold as many points as it claims."""
     weights, paths, covariances = predictor.run(held_out)
     ahead = paths.shape[2]
-    steps = sorted({0, ahead // 3, ahead - 1})
+    steps = checked_steps(ahead)
     factors = []
     for step in steps:
         truth = held_out["future"][:, step]

@@ -8,8 +8,10 @@ import polars as pl
 import torch
 
 from oddsight.analysers.trajectory.dcmu import windows
+from oddsight.analysers.trajectory.dcmu.central_path import with_central_path
 from oddsight.analysers.trajectory.dcmu.irregularity import SUBSTEPS, divergence
 from oddsight.analysers.trajectory.dcmu.network import DcmuNetwork
+from oddsight.analysers.trajectory.dcmu.recalibration import Recalibration
 from oddsight.analysers.trajectory.dcmu.settings import DCMU
 from oddsight.analysers.trajectory.dcmu.windows import WindowSpec
 from oddsight.core.findings import Scored, evidence_table
@@ -52,6 +54,7 @@ class Stream:
         self._spec = spec
         self._layers = layers
         self._history = History((spec.seen + 2) * spec.step_s + spec.longest_gap_s)
+        self._recalibration = Recalibration(spec.seen, len(predictor.widening), spec.longest_gap_s)
         self._latest: Tracks | None = None
         self.unit_name = "metres" if spec.in_metres else "pixels" if spec.unit else "body heights"
 
@@ -65,9 +68,11 @@ class Stream:
         rows = np.flatnonzero(past.latest_ticks(period_s) == past.new) if period_s else np.arange(len(chunk))
         cut, usable = windows.cut(past, past.new[rows], self._spec, self._layers)
         weights, paths, covariances = self._predictor.run(cut.inputs)
-        paths, covariances = _in_scene(cut, paths, covariances)
+        paths, covariances = _in_scene(cut, with_central_path(weights, paths, covariances), covariances)
         seen = np.isfinite(cut.inputs["path"][..., 0]).sum(axis=1)
-        return Forecast(rows[usable], seen, weights, paths, covariances, self._spec.step_s, self._spec.in_metres)
+        forecast = Forecast(rows[usable], seen, weights, paths, covariances, self._spec.step_s, self._spec.in_metres)
+        is_tick = past.latest_ticks(period_s or DCMU.recalibration_steps * self._spec.step_s) == past.new
+        return self._recalibration.update(forecast, past, is_tick[forecast.rows])
 
     def irregularity(self, chunk: Tracks) -> np.ndarray:
         """Three values for each row: log(1 + divergence), the error of the step's forecast, and the expected error.
