@@ -12,12 +12,13 @@ import oddsight
 from oddsight.analysers.actions.taught.model import Taught
 from oddsight.networks.recognisers import Encoders
 
+_FINE_TUNED = "motion_features=false,crop=scene,augment=1"
 RUNS = {
     "X-CLIP": ("xclip", ""),
     "CGRU": ("cgru", ""),
-    "CGRU, crop=motion": ("cgru", "crop=motion"),
-    "CGRU, serial, masked": ("cgru", "input=masked"),
-    "CGRU, serial, skeletons": ("cgru", "input=skeletons,background=false"),
+    "CGRU, fine-tuned": ("cgru", _FINE_TUNED),
+    "CGRU, fine-tuned, masked": ("cgru", f"{_FINE_TUNED},input=masked"),
+    "CGRU, fine-tuned, skeletons": ("cgru", f"{_FINE_TUNED},input=skeletons,background=false"),
     "ir-CSN, inflated": ("ircsn", ""),
     "TPN, inflated": ("tpn", ""),
 }
@@ -46,14 +47,10 @@ def main():
             method, settings = RUNS[name]
             teach = "teach", train, "-o", scratch / "model", "--method", method, "--set", settings
             cost = common.oddsight_command(scratch, *teach, keep=["tracks"])
-            for title, changes in {
-                name: {},
-                **({"CGRU, parallel": {"parallel": "miss-nothing"}} if name == "CGRU" else {}),
-            }.items():
-                oddsight.recognize(test, scratch / "found.csv", model=scratch / "model", settings=changes)
-                metrics = oddsight.evaluate(scratch / "found.csv", test)
-                common.row(title, *(metrics[key] for key in _SHOWN), cost, decision_ms(scratch / "model"))
-                common.held(f"taught, {title}, AUC", metrics["auc"])
+            oddsight.recognize(test, scratch / "found.csv", model=scratch / "model")
+            metrics = oddsight.evaluate(scratch / "found.csv", test)
+            common.row(name, *(metrics[key] for key in _SHOWN), cost, decision_ms(scratch / "model"))
+            common.held(f"taught, {name}, AUC", metrics["auc"])
         if "OWL-ViT" in options.only:
             common.row(
                 "OWL-ViT, tuned on fire",

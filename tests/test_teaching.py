@@ -18,6 +18,7 @@ import oddsight
 from oddsight.analysers import crops
 from oddsight.analysers.actions.taught import backbones, networks, views
 from oddsight.analysers.actions.taught.model import corrected
+from oddsight.analysers.actions.taught.motion_features import MotionFeatures
 from oddsight.analysers.actions.taught.settings import teaching
 from oddsight.analysers.frames import TrackedFrame
 from oddsight.core.frame import Frame
@@ -68,6 +69,7 @@ def test_a_taught_action_raises_an_event_beside_a_normality_model(examples, stre
     ("method", "settings"),
     [
         ("cgru", {"binary": True, "augment": 1}),
+        pytest.param("cgru", {"motion_features": False, "crop": "scene"}, marks=pytest.mark.long),
         pytest.param("cgru", {"temporal": "lstm", "crop": "person", "input": "masked"}, marks=pytest.mark.long),
         pytest.param("cgru", {"temporal": "convlstm", "input": "dino", "sampling": "video"}, marks=pytest.mark.long),
         ("c3d", {"width": 8, "steps": 80, "input": "difference"}),
@@ -81,6 +83,17 @@ def test_each_network_learns_and_still_knows_once_converted(examples, tmp_path, 
     labels = oddsight.recognize(clips, tmp_path / "out.csv", model=tmp_path / "model", explain="activation")["label"]
     assert labels.to_list() == (["normal", "abnormal"] if "binary" in settings else ["walking", "rolling-about"])
     assert list((tmp_path / "out-why").glob("*.mp4"))
+
+
+def test_motion_features_tell_a_flicker_from_its_frames_unless_they_learned_from_stills():
+    one, other = torch.rand(2, 1, 1, 3, 4, 4, generator=(seeded := torch.Generator().manual_seed(0)))
+    flicker, switch = torch.cat([one, other, one, other], dim=1), torch.cat([one, one, other, other], dim=1)
+    clips = torch.rand(8, 8, 3, 4, 4, generator=seeded)
+    for learned, differ in ((clips, True), (clips[:, :1].expand_as(clips), False)):
+        features = MotionFeatures(3)
+        features(learned)
+        features.eval()
+        assert torch.allclose(features(flicker).mean(dim=1), features(switch).mean(dim=1), atol=1e-4) != differ
 
 
 def test_vgg19_and_kinetics_checkpoints_load_by_their_own_names(tmp_path):

@@ -112,7 +112,7 @@ def teach_clips(
     found = truth.with_columns(label=np.array(names)[chances.argmax(axis=1)])
     found = found.hstack(pl.DataFrame(chances, names, orient="row"))
 
-    if method == "xclip":  # Its fit is quick, so the model that is kept learns from every clip.
+    if learner.is_quick:  # The model that is kept learns from every clip.
         _fit(learner, features, labels, settings.balance, listener)
     facts = _facts(method, settings, names, seed) | learner.facts
     return TeachingResult(facts, learner.arrays(), [files[clip] for clip in held_out], truth, found)

@@ -45,6 +45,7 @@ class PictureBackbone(nn.Module):
             last_block = len(layers) - 1
         # In lists, the layers are not registered under a second name.
         self._early, self._late = layers[:last_block], layers[last_block:]
+        self.early_channels = next(one for one in self.late.modules() if isinstance(one, nn.Conv2d)).in_channels
 
     def early(self, pixels: Tensor) -> Tensor:
         return nn.Sequential(*self._early)(pixels)

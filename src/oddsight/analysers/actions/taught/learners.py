@@ -20,6 +20,8 @@ Fetch = Callable[[np.ndarray], np.ndarray]
 
 class Learner(Protocol):
     facts: dict[str, Any]
+    is_quick: bool
+    """Whether it fits quickly enough to do so a second time."""
 
     def features(self, rgb: np.ndarray) -> np.ndarray: ...
 
@@ -36,6 +38,7 @@ class LinearLearner:
     def __init__(self, encoders: Encoders) -> None:
         self._encoders = encoders
         self.facts: dict[str, Any] = {}
+        self.is_quick = True
 
     def features(self, rgb: np.ndarray) -> np.ndarray:
         return clip_classifiers.encoded(self._encoders, rgb)[0]
@@ -69,6 +72,7 @@ class NetworkLearner:
             network, architecture = untaught(method, settings, classes)
         self._network = network.to(device)
         self.facts = {"architecture": architecture}
+        self.is_quick = method == "cgru" and settings.motion_features
 
     def features(self, rgb: np.ndarray) -> np.ndarray:
         return training.in_batches(self._network.trunk, rgb, device=self._device)

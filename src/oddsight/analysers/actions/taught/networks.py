@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from oddsight.analysers.actions.taught import backbones
 from oddsight.analysers.actions.taught.backbones import ConvNormRelu, Form, PictureBackbone, VideoBackbone
+from oddsight.analysers.actions.taught.motion_features import MotionFeatures
 from oddsight.analysers.actions.taught.settings import TEACHING, Teaching
 from oddsight.core.errors import SettingError
 from oddsight.formats.model_folder import read_model
@@ -52,6 +53,10 @@ def _classifier(inputs: int, width: int, classes: int) -> nn.Sequential:
     return layers.append(nn.Linear(width, classes))
 
 
+def _recurrent(inputs: int, settings: Teaching) -> nn.Module:
+    return {"gru": nn.GRU, "lstm": nn.LSTM, "convlstm": _ConvLstm}[settings.temporal](inputs, settings.width)
+
+
 class Cgru(ClipNetwork):
     """A picture network on each frame, with its last block fine-tuned, then a recurrent layer and an MLP."""
 
@@ -61,10 +66,9 @@ class Cgru(ClipNetwork):
         self.backbone = PictureBackbone(architecture)
         self.backbone.requires_grad_(False)
         self.backbone.late.requires_grad_(True)
-        channels, width = self.backbone.channels, settings.width
-        self.level = nn.LayerNorm(channels)
-        self.temporal = {"gru": nn.GRU, "lstm": nn.LSTM, "convlstm": _ConvLstm}[settings.temporal](channels, width)
-        self.classifier = _classifier(width, width, classes)
+        self.level = nn.LayerNorm(self.backbone.channels)
+        self.temporal = _recurrent(self.backbone.channels, settings)
+        self.classifier = _classifier(settings.width, settings.width, classes)
 
     def trunk(self, rgb: Tensor) -> Tensor:
         return self.backbone.early(self.normalise(rgb))
@@ -76,6 +80,23 @@ class Cgru(ClipNetwork):
         else:
             steps = self.level(late.mean(dim=(3, 4)))
         return self.classifier(self.temporal(steps)[0].mean(dim=0))
+
+
+class MotionCgru(ClipNetwork):
+    """As `Cgru`, but all of the picture network is frozen, and motion features take the place of its last block."""
+
+    def __init__(self, architecture: str, settings: Teaching, classes: int) -> None:
+        super().__init__()
+        self.backbone = PictureBackbone(architecture).requires_grad_(False)
+        self.motion = MotionFeatures(self.backbone.early_channels, keeps_maps=settings.temporal == "convlstm")
+        self.temporal = _recurrent(self.motion.channels, settings)
+        self.classifier = _classifier(settings.width, settings.width, classes)
+
+    def trunk(self, rgb: Tensor) -> Tensor:
+        return self.backbone.early(self.normalise(rgb))
+
+    def top(self, maps: Tensor) -> Tensor:
+        return self.classifier(self.temporal(self.motion(maps).transpose(0, 1))[0].mean(dim=0))
 
 
 class _ConvLstm(nn.Module):
@@ -178,6 +199,10 @@ class VideoResNet(ClipNetwork):
         self.classifier = nn.Sequential(
             nn.LayerNorm(channels), nn.Dropout(TEACHING.linear_dropout), nn.Linear(channels, classes)
         )
+        self.motion = MotionFeatures(1024) if settings.motion_features and not self._frozen else None
+        if self.motion:
+            self.motion_classifier = nn.Linear(self.motion.channels, classes, bias=False)
+            nn.init.zeros_(self.motion_classifier.weight)
 
     def _late(self, maps: Tensor) -> Tensor:
         deep = self.backbone.late(maps)
@@ -188,14 +213,19 @@ class VideoResNet(ClipNetwork):
         return (self._late(maps) if self._frozen else maps)[0].transpose(0, 1)
 
     def top(self, maps: Tensor) -> Tensor:
-        maps = maps.transpose(1, 2)
-        return self.classifier((maps if self._frozen else self._late(maps)).mean(dim=(2, 3, 4)))
+        deep = maps.transpose(1, 2) if self._frozen else self._late(maps.transpose(1, 2))
+        logits = self.classifier(deep.mean(dim=(2, 3, 4)))
+        if self.motion:
+            logits = logits + TEACHING.motion_logit_scale * self.motion_classifier(self.motion(maps).mean(dim=1))
+        return logits
 
 
 def _built(method: str, architecture: str, settings: Teaching, classes: int) -> Any:
     if method in ("ircsn", "tpn"):
         return VideoResNet(architecture, settings, classes, pyramid=method == "tpn").eval()
-    return (Cgru if method == "cgru" else C3d)(architecture, settings, classes).eval()
+    if method == "c3d":
+        return C3d(architecture, settings, classes).eval()
+    return (MotionCgru if settings.motion_features else Cgru)(architecture, settings, classes).eval()
 
 
 def untaught(method: str, settings: Teaching, classes: int) -> tuple[ClipNetwork, str]:

@@ -16,12 +16,13 @@ from oddsight.learning.settings import Settings
 from oddsight.networks.catalogue import DEEP_BACKBONE, FAST_BACKBONE
 
 _DI_MAIO_2024 = {"frames": 8, "span_s": 2.13}
-_POIRIER_2023 = {"frames": 20, "span_s": 2.0, "size_px": 112, "crop": "scene"}
+_POIRIER_2023 = {"frames": 20, "span_s": 2.0, "size_px": 112}
+_INFLATED = {"augment": 0, "size_px": 112, "backbone": DEEP_BACKBONE.name, "motion_features": True}
 METHODS: dict[str, dict[str, Any]] = {
     "xclip": _DI_MAIO_2024 | {"augment": 0},
-    "ircsn": _DI_MAIO_2024 | {"augment": 0, "size_px": 112, "backbone": DEEP_BACKBONE.name},
-    "tpn": _DI_MAIO_2024 | {"augment": 0, "size_px": 112, "backbone": DEEP_BACKBONE.name, "width": 256},
-    "cgru": _POIRIER_2023 | {"backbone": FAST_BACKBONE.name, "width": 128},
+    "ircsn": _DI_MAIO_2024 | _INFLATED,
+    "tpn": _DI_MAIO_2024 | _INFLATED | {"width": 256},
+    "cgru": _POIRIER_2023 | {"augment": 0, "backbone": FAST_BACKBONE.name, "width": 128, "motion_features": True},
     "c3d": _POIRIER_2023 | {"width": 16},
     "owlvit": {"size_px": 576},
 }
@@ -29,6 +30,7 @@ METHODS: dict[str, dict[str, Any]] = {
 _ONLY_FOR = {
     "temporal": ("cgru",),
     "backbone": ("ircsn", "tpn", "cgru"),
+    "motion_features": ("ircsn", "tpn", "cgru"),
     "width": ("tpn", "cgru", "c3d"),
     "steps": ("ircsn", "tpn", "cgru", "c3d", "owlvit"),
 }
@@ -52,6 +54,8 @@ class Teaching(Settings):
     background: bool = True
     backbone: str = ""
     weights: str = ""
+    motion_features: bool = False
+    """A model folder that does not state this was taught without them."""
     temporal: Literal["gru", "lstm", "convlstm"] = "gru"
     width: int = Field(default=128, ge=4, le=2048)
     steps: int = Field(default=200, ge=1, le=1_000_000)
@@ -113,6 +117,8 @@ class TeachingTuning:
     """In the classifier of `cgru` and `c3d`."""
     linear_dropout: float = 0.5
     """In the classifier of `ircsn` and `tpn`."""
+    motion_logit_scale: float = 0.05
+    """Their thousands of motion features move together, so the layer that reads them must learn slowly."""
 
     # Fine-tuning the object detector
     detector_learning_rate: float = 3e-4
@@ -140,6 +146,8 @@ def teaching(method: str, given: dict[str, Any]) -> Teaching:
 
 
 def refuse_unused_settings(method: str, given: dict[str, Any]) -> None:
+    if given.get("weights") and "motion_features" in given:
+        raise SettingError("--set motion_features would have no effect: Kinetics weights know motion already")
     for name in given:
         if method not in _ONLY_FOR.get(name, [method]) or (method == "owlvit" and name not in _FOR_OWLVIT):
             raise SettingError(f"--set {name} would have no effect: {method} does not use it")
