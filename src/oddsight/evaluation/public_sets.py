@@ -90,12 +90,12 @@ def _masks(files: list[Path]) -> pl.DataFrame:
     return pl.concat(map(pose_files.read_masks, files)).unique().sort("clip", "frame")
 
 
-def _skeletons(files: list[Path], fps: float, left_out: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+def _skeletons(files: list[Path], fps: float) -> Iterator[pl.DataFrame]:
     """From files named camera/clip/person.csv."""
     for file in files:
         camera, clip = file.parts[-3], file.parts[-2].rpartition("_")[2]
         # Camera 00 holds the clips of all the others once more.
-        if camera != "00" and f"{camera}_{clip}" not in left_out:
+        if camera != "00" and f"{camera}_{clip}" not in _NOT_HUMAN_RELATED_CLIPS:
             values = _numbers(file, pose_files.SKELETON_COLUMNS)
             person = np.full(len(values), _read(file, lambda path: int(path.stem)))
             rows = _tracks(camera, f"{camera}_{clip}", fps, person, values[:, 0])
@@ -106,7 +106,7 @@ def _human_related(download: Download, name: str, fps: float, output: Path) -> p
     """Write the tracks, and return the labels of all frames."""
     for part, folder in (("train", "training"), ("test", "testing")):
         files = download.find(f"{name}/{folder}/trajectories/*/*/*.csv")
-        _write(_skeletons(files, fps, _NOT_HUMAN_RELATED_CLIPS), output / f"{part}.parquet")
+        _write(_skeletons(files, fps), output / f"{part}.parquet")
     return _masks(download.find(f"{name}/testing/frame_level_masks/*/*.npy"))
 
 

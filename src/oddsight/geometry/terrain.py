@@ -44,6 +44,14 @@ class Layer:
             cv2.fillPoly(layer.values, [layer.cells(polygon).astype(np.int32)], 1.0)
         return layer
 
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], prefix: str) -> Self:
+        return cls(arrays[f"{prefix}.values"], arrays[f"{prefix}.to_cells"])
+
+    def arrays(self, prefix: str) -> dict[str, np.ndarray]:
+        """As a model folder stores it."""
+        return {f"{prefix}.values": self.values, f"{prefix}.to_cells": self.to_cells}
+
     def cells(self, points: np.ndarray) -> np.ndarray:
         mapped = homogeneous(points) @ self.to_cells.T
         return np.floor(np.nan_to_num(mapped[:, :2] / mapped[:, 2:], nan=-1).clip(-1, 1e6)).astype(int)

@@ -167,7 +167,7 @@ class Dcmu(SharedModel):
         }
         arrays = training.weights_of(self._network, "network.")
         for index, layer in enumerate(self._walkable.values()):
-            arrays |= {f"trodden.{index}.{name}": values for name, values in asdict(layer).items()}
+            arrays |= layer.arrays(f"trodden.{index}")
         arrays |= {f"peaks.{index}": values for index, values in enumerate(self._peaks.values())}
         arrays["widening"] = self._widening
         return facts, arrays
@@ -181,7 +181,7 @@ class Dcmu(SharedModel):
         self._widening = arrays["widening"]
         self._peaks = {camera: arrays[f"peaks.{index}"] for index, camera in enumerate(facts["peaks"])}
         for index, camera in enumerate(facts["trodden"]):
-            self._walkable[camera] = Layer(arrays[f"trodden.{index}.values"], arrays[f"trodden.{index}.to_cells"])
+            self._walkable[camera] = Layer.from_arrays(arrays, f"trodden.{index}")
         training.load_weights(self._network, "network.", arrays)
 
 

@@ -113,12 +113,13 @@ class _Factors:
         checked = forecast[np.flatnonzero(is_candidate)[is_checked]]
         rows = past.new[checked.rows]
         tracks = past.table["track"].to_numpy()[rows]
+        made_ms = past.t_ms[past.new[forecast.rows]]
 
         factors = []
         for step, factor in self._steps.items():
             due_ms = past.t_ms[rows] + round(1000 * (step + 1) * forecast.step_s)
             mixtures = checked.weights, checked.paths[:, :, step], checked.covariances[:, :, step]
-            factors.append(factor.update(_Claims(tracks, due_ms, *mixtures), past, past.t_ms[past.new[forecast.rows]]))
+            factors.append(factor.update(_Claims(tracks, due_ms, *mixtures), past, made_ms))
         steps = np.arange(forecast.paths.shape[2])
         shares = [np.interp(steps, list(self._steps), one) for one in np.eye(len(factors))]
         return np.transpose(factors) @ shares

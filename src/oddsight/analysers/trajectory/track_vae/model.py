@@ -265,7 +265,7 @@ class TrackVae:
         for index, grid in enumerate(self._grids.values()):
             arrays |= {f"grid.{index}.{name}": values for name, values in asdict(grid).items()}
         for index, layer in enumerate(self._dwell.values()):
-            arrays |= {f"dwell.{index}.{name}": values for name, values in asdict(layer).items()}
+            arrays |= layer.arrays(f"dwell.{index}")
         arrays["errors"] = self._training_errors
         return facts, arrays
 
@@ -279,7 +279,7 @@ class TrackVae:
         for index, camera in enumerate(facts["grids"]):
             self._grids[camera] = Grid(*(arrays[f"grid.{index}.{name}"] for name in ("low", "high", "values")))
         for index, camera in enumerate(facts.get("dwell", [])):  # Models from release 0.2 have no such maps.
-            self._dwell[camera] = Layer(arrays[f"dwell.{index}.values"], arrays[f"dwell.{index}.to_cells"])
+            self._dwell[camera] = Layer.from_arrays(arrays, f"dwell.{index}")
         weights = {name.removeprefix("coder."): values for name, values in arrays.items() if name.startswith("coder.")}
         self._autoencoder = Autoencoder(self._settings, weights)
         self._training_errors = arrays["errors"]
